@@ -1,0 +1,104 @@
+/* The tape: recording operations, running them backward, and defining new ones. */
+#ifndef REEL_AUTOGRAD_H
+#define REEL_AUTOGRAD_H
+
+#include <reel/params.h>
+#include <reel/tensor.h>
+
+REEL_BEGIN_DECLS
+
+/* Turns recording off or on until the current scope closes. */
+REEL_API void reel_no_grad(void);
+REEL_API void reel_enable_grad(void);
+REEL_API bool reel_grad_enabled(void);
+
+/* Makes a floating-point tensor a leaf whose gradient is wanted, or no longer. Returns `x`. */
+REEL_API reel_tensor reel_set_requires_grad(reel_tensor x, bool required);
+REEL_API bool reel_requires_grad(reel_tensor x);
+/* A view of `x` that the tape does not follow. */
+REEL_API reel_tensor reel_detach(reel_tensor x);
+
+/* A copy of the gradient that a leaf has gathered, free of any loss scale; NULL if it has none. */
+REEL_API reel_tensor reel_grad(reel_tensor leaf);
+/* Replaces that gradient. NULL clears it. */
+REEL_API void reel_set_grad(reel_tensor leaf, reel_tensor gradient);
+
+enum { REEL_UNCOUNTED = -1 };
+
+typedef struct reel_backward_options {
+    size_t size;
+    reel_tensor gradient; /* of the tensor's shape; may be NULL if it has one element */
+    reel_params only;     /* if given, no other leaf's gradient is computed or changed */
+    /* How many samples or tokens the loss is a mean over. The gradients of several calls then add
+     * up to that of the mean over all of them, where uncounted calls add up to the sum. */
+    int64_t count;
+    bool keep_graph; /* keep what the tape saved, so that backward can run again */
+} reel_backward_options;
+#define REEL_BACKWARD_DEFAULTS_() .count = REEL_UNCOUNTED,
+
+/* Adds the gradient of `loss` to every leaf that it depends on, and frees the tape as it goes. */
+#define reel_backward(...) \
+    REEL_CALL1_(reel_backward_with, reel_backward_options, REEL_BACKWARD_DEFAULTS_, __VA_ARGS__, )
+REEL_API reel_status reel_backward_with(reel_tensor loss, const reel_backward_options *options);
+REEL_API void reel_backward_defaults(reel_backward_options *options, size_t size);
+
+/* Sees the gradient of `x` once per backward pass, complete and still multiplied by any loss
+ * scale. It returns a gradient to use instead, or NULL. */
+typedef reel_tensor (*reel_grad_hook)(void *context, reel_tensor gradient);
+/* Returns a positive number that names the hook, or 0 on failure. */
+REEL_API int64_t reel_on_grad(reel_tensor x, reel_grad_hook hook, void *context);
+REEL_API void reel_remove_grad_hook(reel_tensor x, int64_t hook);
+
+/* Defining an op. Reel's own ops are written in the same way. */
+
+enum { REEL_OP_MAX_INPUTS = 8, REEL_OP_MAX_OUTPUTS = 8 };
+
+/* Bits that name an op's inputs and outputs. */
+#define REEL_IN(index) (1U << (index))
+#define REEL_OUT(index) (1U << (16 + (index)))
+
+/* What autocast does to an op's f32, f16 and bf16 inputs. */
+typedef enum reel_cast_class {
+    REEL_CAST_NONE, /* leaves them */
+    REEL_CAST_LOW,  /* makes them f16 or bf16: matrix products */
+    REEL_CAST_F32,  /* makes them f32: ops that need the range or the precision */
+} reel_cast_class;
+
+typedef struct reel_op_call {
+    const void *attrs;
+    int inputs, outputs;
+    /* Forward reads `in` and fills `out`. Backward finds those that were saved; others are NULL. */
+    const reel_tensor *in;
+    reel_tensor *out;
+    reel_object keep; /* forward may name an object here, which the tape holds for backward */
+
+    /* For backward alone. It fills grad_in[i] wherever needs_grad[i]. The engine sums a gradient
+     * over the axes along which its input was broadcast, and converts it to the input's dtype. */
+    const reel_shape *in_shape;
+    const bool *needs_grad;
+    const reel_tensor *grad_out; /* zeros for an output that the loss does not depend on */
+    reel_tensor *grad_in;
+} reel_op_call;
+
+/* Both rules run in a scope of their own, on the inputs' device, with recording and autocast off,
+ * and report trouble with reel_fail. The definition must outlive every tape that uses it. */
+typedef struct reel_op {
+    size_t size; /* sizeof(reel_op) */
+    const char *name;
+    void (*forward)(reel_op_call *call);
+    void (*backward)(reel_op_call *call); /* if NULL, asking for a gradient is an error */
+    reel_cast_class cast;
+    size_t attrs_size;                  /* the tape keeps a copy of this many bytes of `attrs` */
+    uint32_t saves[REEL_OP_MAX_INPUTS]; /* the inputs and outputs that each gradient needs */
+    uint32_t optional;                  /* the inputs that may be NULL */
+    uint32_t no_grad;                   /* the outputs that have no gradient */
+} reel_op;
+
+/* Runs an op with one output, or with several, and records it. */
+REEL_API reel_tensor reel_apply(const reel_op *op, const void *attrs, const reel_tensor *in,
+                                int inputs);
+REEL_API reel_status reel_apply_many(const reel_op *op, const void *attrs, const reel_tensor *in,
+                                     int inputs, reel_tensor *out, int outputs);
+
+REEL_END_DECLS
+#endif

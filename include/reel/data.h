@@ -1,0 +1,52 @@
+/* Datasets in memory, and loaders whose position is part of a checkpoint. */
+#ifndef REEL_DATA_H
+#define REEL_DATA_H
+
+#include <reel/scope.h>
+
+REEL_BEGIN_DECLS
+
+/* An IDX file, plain or gzip, as a CPU tensor of the file's shape and type. 16-bit integers
+ * become i32. */
+REEL_API reel_tensor reel_read_idx(const char *path);
+
+REEL_HANDLE(reel_dataset);
+
+/* Samples are the slices of `x` and `y` along axis 0; `y` may be NULL. The dataset shares their
+ * memory, and no gradient flows back to them. */
+REEL_API reel_dataset reel_dataset_of(reel_tensor x, reel_tensor y);
+/* From two IDX files, with the values that they store. */
+REEL_API reel_dataset reel_dataset_idx(const char *samples_path, const char *labels_path);
+REEL_API int64_t reel_dataset_size(reel_dataset dataset);
+
+REEL_HANDLE(reel_loader);
+
+typedef struct reel_loader_options {
+    size_t size;
+    int64_t batch;
+    uint64_t seed;  /* with the epoch's number, it fixes the order */
+    bool shuffle;   /* a new order in each epoch */
+    bool drop_last; /* leave out an epoch's last batch if it is short */
+} reel_loader_options;
+#define REEL_LOADER_DEFAULTS_() .batch = 1,
+
+#define reel_loader_new(...) \
+    REEL_CALL1_(reel_loader_new_with, reel_loader_options, REEL_LOADER_DEFAULTS_, __VA_ARGS__, )
+REEL_API reel_loader reel_loader_new_with(reel_dataset dataset, const reel_loader_options *options);
+REEL_API void reel_loader_defaults(reel_loader_options *options, size_t size);
+
+typedef struct reel_batch {
+    reel_tensor x, y;
+    int64_t size;
+} reel_batch;
+
+/* The next batch, as new tensors on the default device. A loader never ends: taking an epoch's
+ * last batch begins the next epoch. On failure the position does not move. */
+REEL_API reel_batch reel_loader_next(reel_loader loader);
+/* Epochs finished, batches in an epoch, and batches taken over all epochs. */
+REEL_API int64_t reel_loader_epoch(reel_loader loader);
+REEL_API int64_t reel_loader_batches(reel_loader loader);
+REEL_API int64_t reel_loader_steps(reel_loader loader);
+
+REEL_END_DECLS
+#endif

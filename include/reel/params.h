@@ -1,0 +1,32 @@
+/* An ordered list of named parameters. It holds its tensors, each of them once. */
+#ifndef REEL_PARAMS_H
+#define REEL_PARAMS_H
+
+#include <reel/scope.h>
+
+REEL_BEGIN_DECLS
+
+REEL_HANDLE(reel_params);
+
+REEL_API reel_params reel_params_new(void);
+/* Appends `tensor`, unless it is listed already. A name must be new to the list. */
+REEL_API void reel_params_add(reel_params params, const char *name, reel_tensor tensor);
+/* Appends all of `other`, each named "prefix.name". */
+REEL_API void reel_params_extend(reel_params params, const char *prefix, reel_params other);
+/* A new list of those whose name matches a shell pattern, such as "*.bias". None is an error. */
+REEL_API reel_params reel_params_matching(reel_params params, const char *pattern);
+
+REEL_API int reel_params_count(reel_params params);
+/* The name and the tensor are valid for as long as the list is. */
+REEL_API const char *reel_params_name(reel_params params, int index);
+REEL_API reel_tensor reel_params_at(reel_params params, int index);
+REEL_API reel_tensor reel_params_find(reel_params params, const char *name);
+
+/* A frozen parameter gets no gradient and is not updated. */
+REEL_API void reel_freeze(reel_params params);
+REEL_API void reel_unfreeze(reel_params params);
+/* Clears the gradients. An optimizer's step does this itself. */
+REEL_API void reel_zero_grad(reel_params params);
+
+REEL_END_DECLS
+#endif

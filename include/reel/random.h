@@ -1,0 +1,26 @@
+/* Random numbers. A stream is a seed and a counter (Philox), and each draw advances the counter. */
+#ifndef REEL_RANDOM_H
+#define REEL_RANDOM_H
+
+#include <reel/scope.h>
+
+REEL_BEGIN_DECLS
+
+REEL_HANDLE(reel_rng);
+
+REEL_API reel_rng reel_rng_new(uint64_t seed);
+/* Draws come from `rng` until the current scope closes. */
+REEL_API void reel_use_rng(reel_rng rng);
+/* The stream that draws come from. Each thread starts with its own, seeded with 0. */
+REEL_API reel_rng reel_current_rng(void);
+/* Restarts the current stream. */
+REEL_API void reel_seed(uint64_t seed);
+
+/* Uniform in [0, 1), and standard normal. `dtype` is a floating-point type. */
+REEL_API reel_tensor reel_rand(reel_shape shape, reel_dtype dtype);
+REEL_API reel_tensor reel_randn(reel_shape shape, reel_dtype dtype);
+/* i64 values in [low, high), a range of at most 2^53. */
+REEL_API reel_tensor reel_randint(reel_shape shape, int64_t low, int64_t high);
+
+REEL_END_DECLS
+#endif

@@ -1,0 +1,23 @@
+/* All of Reel. */
+#ifndef REEL_REEL_H
+#define REEL_REEL_H
+
+#include <reel/amp.h>
+#include <reel/autograd.h>
+#include <reel/checkpoint.h>
+#include <reel/data.h>
+#include <reel/device.h>
+#include <reel/error.h>
+#include <reel/functional.h>
+#include <reel/module.h>
+#include <reel/nn.h>
+#include <reel/ops.h>
+#include <reel/optim.h>
+#include <reel/params.h>
+#include <reel/random.h>
+#include <reel/scope.h>
+#include <reel/state.h>
+#include <reel/tensor.h>
+#include <reel/types.h>
+
+#endif

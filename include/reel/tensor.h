@@ -1,0 +1,59 @@
+/* Making, reading and overwriting tensors. New tensors are on the default device. */
+#ifndef REEL_TENSOR_H
+#define REEL_TENSOR_H
+
+#include <reel/scope.h>
+#include <stdio.h>
+
+REEL_BEGIN_DECLS
+
+REEL_API reel_tensor reel_zeros(reel_shape shape, reel_dtype dtype);
+REEL_API reel_tensor reel_ones(reel_shape shape, reel_dtype dtype);
+REEL_API reel_tensor reel_full(reel_shape shape, reel_dtype dtype, double value);
+/* With the shape, dtype, device and memory order of `x`. */
+REEL_API reel_tensor reel_full_like(reel_tensor x, double value);
+/* 0, 1, ..., count - 1. */
+REEL_API reel_tensor reel_arange(int64_t count, reel_dtype dtype);
+
+/* A number as an operand. Like a Python number in PyTorch, it goes with any device and takes the
+ * other operand's dtype, except that reel_scalar makes an integer operation f32. */
+REEL_API reel_tensor reel_scalar(double value);
+REEL_API reel_tensor reel_integer(int64_t value);
+
+/* Copies of the caller's memory. Strides count elements and may be negative or 0; NULL means
+ * row-major. Reel keeps no pointer to the memory. */
+REEL_API reel_tensor reel_from_array(const void *data, reel_shape shape, reel_dtype dtype);
+REEL_API reel_tensor reel_from_strided(const void *data, reel_shape shape, reel_dtype dtype,
+                                       const int64_t *strides);
+/* Copies `x` into the caller's memory, or that memory into `x`, converting from or to `dtype`. */
+REEL_API reel_status reel_copy_out(reel_tensor x, void *data, reel_dtype dtype,
+                                   const int64_t *strides);
+REEL_API reel_status reel_copy_in(reel_tensor x, const void *data, reel_dtype dtype,
+                                  const int64_t *strides);
+/* The value of a tensor with one element; NaN on failure. */
+REEL_API double reel_item(reel_tensor x);
+
+/* Overwrites `x`, and so all its views, with `value`: broadcast, converted, and from any device.
+ * The tape does not record writes, so with gradients on neither tensor may require them. */
+REEL_API reel_status reel_assign(reel_tensor x, reel_tensor value);
+
+REEL_API reel_shape reel_shape_of(reel_tensor x);
+REEL_API int reel_rank(reel_tensor x);
+REEL_API int64_t reel_size(reel_tensor x, int axis);
+REEL_API int64_t reel_stride(reel_tensor x, int axis);
+REEL_API int64_t reel_numel(reel_tensor x);
+REEL_API reel_dtype reel_dtype_of(reel_tensor x);
+REEL_API reel_device reel_device_of(reel_tensor x);
+
+/* Prints dtype, shape, device and values. Above 1,000 elements, only each axis's ends. */
+REEL_API void reel_print(reel_tensor x);
+REEL_API void reel_fprint(FILE *stream, reel_tensor x);
+
+/* Pointwise ops are deferred and fused until a value is needed. reel_evaluate computes `x` now.
+ * reel_set_fusion(false), or REEL_FUSION=0 in the environment, makes the calling thread compute
+ * each op at once. Neither changes a bit of any result. */
+REEL_API reel_tensor reel_evaluate(reel_tensor x);
+REEL_API void reel_set_fusion(bool enabled);
+
+REEL_END_DECLS
+#endif
