@@ -1,0 +1,38 @@
+/* The reader's side of the state protocol: an object's state as a flat list. */
+#ifndef RL_AUTOGRAD_STATE_H
+#define RL_AUTOGRAD_STATE_H
+
+#include "autograd/object.h"
+
+typedef enum rl_entry_kind {
+    RL_ENTRY_TENSOR,
+    RL_ENTRY_I64,
+    RL_ENTRY_F64,
+    RL_ENTRY_CONSTANT,
+} rl_entry_kind;
+
+typedef struct rl_state_entry {
+    char *name; /* a dotted path; "value" for a tensor that is listed by itself */
+    rl_entry_kind kind;
+    reel_tensor tensor;
+    void *number; /* the int64_t or double to read or restore */
+    int64_t constant;
+} rl_state_entry;
+
+typedef RL_LIST(rl_state_entry) rl_state;
+
+/* Fails unless the object has state. */
+bool rl_check_stateful(reel_object object);
+
+/* Lists an object's state, in its own order and under distinct names. The current scope holds the
+ * tensors. Call rl_state_free whatever the outcome. */
+bool rl_state_collect(reel_object object, rl_state *state);
+void rl_state_free(rl_state *state);
+
+/* Loading in two phases, so that it changes everything or nothing. rl_prepare_restore does all that
+ * can fail: it readies `target` for a write, and returns `value` (same shape and dtype) on its
+ * device and in its layout. rl_restore then writes that, and allocates nothing. */
+reel_tensor rl_prepare_restore(reel_tensor target, reel_tensor value);
+void rl_restore(reel_tensor target, reel_tensor prepared);
+
+#endif

@@ -1,0 +1,159 @@
+#include "backend/allocator.h"
+
+#include "backend/device.h"
+#include "base/heap.h"
+
+#include <string.h>
+
+/* AddressSanitizer sees a cached block as one live allocation, so tell it which bytes are in use.
+ * Those are filled with NaNs, which gives away any read of memory that was never written. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+static void mark_usable(const rl_block *block, size_t usable, size_t size) {
+    if (block->device->id.kind != REEL_DEVICE_CPU) return;
+    ASAN_POISON_MEMORY_REGION(block->data, size);
+    ASAN_UNPOISON_MEMORY_REGION(block->data, usable);
+    memset(block->data, 0xFF, usable);
+}
+#else
+#define mark_usable(block, usable, size) (void)0
+#endif
+
+/* Eight classes per doubling, from 512 bytes: at most an eighth of a block is wasted, and sizes
+ * that vary from step to step share a bounded number of classes. */
+static size_t class_size(int size_class) {
+    return (size_t)(8 + size_class % 8) << (6 + size_class / 8);
+}
+
+static int class_for(size_t bytes) {
+    if (bytes <= class_size(0)) return 0;
+    int shift = 60 - __builtin_clzll(bytes - 1); /* leaves the top four bits */
+    return 8 * (shift - 6) + (int)((bytes - 1) >> shift) - 7;
+}
+
+void rl_allocator_init(rl_allocator *allocator) {
+    *allocator = (rl_allocator){.lock = PTHREAD_MUTEX_INITIALIZER, .limit = SIZE_MAX};
+}
+
+static void empty_cache(rl_device *device) {
+    rl_allocator *allocator = &device->allocator;
+    for (int i = 0; i < RL_SIZE_CLASSES; i++) {
+        while (allocator->free[i]) {
+            rl_block *block = allocator->free[i];
+            allocator->free[i] = block->next;
+            mark_usable(block, class_size(i), class_size(i));
+            device->backend->release(device, block->data, class_size(i));
+            free(block);
+        }
+    }
+    allocator->cached = 0;
+}
+
+static rl_block *from_cache(rl_allocator *allocator, int size_class) {
+    rl_block *block = allocator->free[size_class];
+    if (!block) return NULL;
+    allocator->free[size_class] = block->next;
+    allocator->cached -= class_size(size_class);
+    return block;
+}
+
+static rl_block *from_system(rl_device *device, int size_class) {
+    rl_allocator *allocator = &device->allocator;
+    size_t size = class_size(size_class);
+    if (allocator->live + allocator->cached + size > allocator->limit) return NULL;
+    rl_block *block = malloc(sizeof *block);
+    void *data = block ? device->backend->allocate(device, size) : NULL;
+    if (!data) {
+        free(block);
+        return NULL;
+    }
+    *block = (rl_block){data, device, size_class, NULL};
+    allocator->system_allocations++;
+    return block;
+}
+
+static void out_of_memory(const rl_device *device, size_t bytes, size_t live, size_t limit) {
+    if (limit == SIZE_MAX)
+        reel_fail(REEL_ERROR_MEMORY, "out of memory on %s: asked for %zu bytes with %zu in use",
+                  device->name, bytes, live);
+    else
+        reel_fail(REEL_ERROR_MEMORY,
+                  "out of memory on %s: asked for %zu bytes with %zu in use, under a limit of %zu",
+                  device->name, bytes, live, limit);
+}
+
+rl_block *rl_block_take(rl_device *device, size_t bytes) {
+    rl_allocator *allocator = &device->allocator;
+    int size_class = class_for(RL_MIN(bytes, (size_t)1 << 62));
+    pthread_mutex_lock(&allocator->lock);
+    rl_block *block = from_cache(allocator, size_class);
+    if (!block) block = from_system(device, size_class);
+    if (!block) {
+        empty_cache(device);
+        block = from_system(device, size_class);
+    }
+    if (block) allocator->live += class_size(size_class);
+    allocator->peak = RL_MAX(allocator->peak, allocator->live);
+    size_t live = allocator->live, limit = allocator->limit;
+    pthread_mutex_unlock(&allocator->lock);
+
+    if (block)
+        mark_usable(block, bytes, class_size(size_class));
+    else
+        out_of_memory(device, bytes, live, limit);
+    return block;
+}
+
+void rl_block_give(rl_block *block) {
+    if (!block) return;
+    rl_allocator *allocator = &block->device->allocator;
+    size_t size = class_size(block->size_class);
+    mark_usable(block, 0, size);
+    pthread_mutex_lock(&allocator->lock);
+    block->next = allocator->free[block->size_class];
+    allocator->free[block->size_class] = block;
+    allocator->live -= size;
+    allocator->cached += size;
+    pthread_mutex_unlock(&allocator->lock);
+}
+
+/* The device with its allocator locked, or NULL. */
+static rl_device *lock_device(reel_device id) {
+    rl_device *device = rl_device_for(id);
+    if (device) pthread_mutex_lock(&device->allocator.lock);
+    return device;
+}
+
+size_t reel_memory(reel_device device, reel_memory_count count) {
+    rl_device *locked = lock_device(device);
+    if (!locked) return 0;
+    const rl_allocator *allocator = &locked->allocator;
+    size_t counts[] = {allocator->live, allocator->peak, allocator->cached,
+                       allocator->system_allocations};
+    pthread_mutex_unlock(&locked->allocator.lock);
+    if ((unsigned)count < RL_COUNT(counts)) return counts[count];
+    reel_fail(REEL_ERROR_ARGUMENT, "%d is not a reel_memory_count", (int)count);
+    return 0;
+}
+
+void reel_reset_peak_memory(reel_device device) {
+    rl_device *locked = lock_device(device);
+    if (!locked) return;
+    locked->allocator.peak = locked->allocator.live;
+    pthread_mutex_unlock(&locked->allocator.lock);
+}
+
+void reel_empty_cache(reel_device device) {
+    rl_device *locked = lock_device(device);
+    if (!locked) return;
+    empty_cache(locked);
+    pthread_mutex_unlock(&locked->allocator.lock);
+}
+
+void reel_set_memory_limit(reel_device device, size_t bytes) {
+    rl_device *locked = lock_device(device);
+    if (!locked) return;
+    locked->allocator.limit = bytes;
+    if (locked->allocator.live + locked->allocator.cached > bytes) empty_cache(locked);
+    pthread_mutex_unlock(&locked->allocator.lock);
+}

@@ -1,0 +1,169 @@
+/* The whole contract between Reel and a device.
+ *
+ * A backend sees plain strided views, and nothing of handles or the tape. Its callers have checked
+ * shapes and dtypes, and allocated the outputs, which overlap no input unless an entry says so.
+ * Any view may be empty. Work may be asynchronous, in the order of the calls; `download` and
+ * `synchronize` wait for it. An entry reports trouble with reel_fail. The same call gives the same
+ * bits every time. */
+#ifndef RL_BACKEND_BACKEND_H
+#define RL_BACKEND_BACKEND_H
+
+#include "backend/program.h"
+#include "base/shape.h"
+
+#include <reel/device.h>
+
+typedef struct rl_device rl_device;
+
+typedef struct rl_view {
+    void *data; /* NULL for an optional operand that is absent */
+    reel_dtype dtype;
+    rl_layout layout;
+} rl_view;
+
+typedef enum rl_reduce_op {
+    RL_REDUCE_SUM,
+    RL_REDUCE_MEAN,
+    RL_REDUCE_PROD,
+    RL_REDUCE_MAX, /* these four treat NaN as the extreme, and never see an empty axis */
+    RL_REDUCE_MIN,
+    RL_REDUCE_ARGMAX, /* along one axis; the first of equals */
+    RL_REDUCE_ARGMIN,
+} rl_reduce_op;
+
+/* A draw gives element i the words of Philox(seed, 0, counter + i / n), where a counter serves
+ * n = rl_draws_per_counter elements. Uniform f32, f16 and bf16 take the top 24, 11 or 8 bits of a
+ * word, and f64 those of two. Normals come in pairs from two f64 uniforms u, v, computed in f64
+ * as sqrt(-2 log(1 - u)) times the cosine and the sine of 2 pi v. */
+typedef enum rl_distribution { RL_UNIFORM, RL_NORMAL } rl_distribution;
+
+static inline int rl_draws_per_counter(rl_distribution distribution, reel_dtype dtype) {
+    return distribution == RL_UNIFORM && dtype != REEL_F64 ? 4 : 2;
+}
+
+/* out = relu?(a b + bias), for a [batch, m, k] and b [batch, k, n] of one floating-point dtype.
+ * Each matrix has stride 1 along one axis, and at least that axis's size along the other; the
+ * batch stride may be 0. `out` is row-major, in that dtype or its compute dtype. */
+typedef struct rl_matmul {
+    rl_view a, b, out;
+    rl_view bias; /* [n], dense, in out's dtype; optional */
+    bool relu;
+} rl_matmul;
+
+/* Each pair is height, then width. */
+typedef struct rl_window {
+    int64_t size[2], stride[2], padding[2], dilation[2];
+} rl_window;
+
+typedef enum rl_conv_pass {
+    RL_CONV_FORWARD,     /* y from x and weight */
+    RL_CONV_INPUT_GRAD,  /* x from y and weight */
+    RL_CONV_WEIGHT_GRAD, /* weight from x and y; it may be in their compute dtype */
+} rl_conv_pass;
+
+/* x [N, C, H, W], weight [K, C / groups, R, S] and y [N, K, P, Q]: dense, channels-last, of one
+ * floating-point dtype, and none of them empty. */
+typedef struct rl_conv {
+    rl_conv_pass pass;
+    rl_view x, weight, y;
+    rl_window window;
+    int64_t groups;
+} rl_conv;
+
+/* x [N, C, H, W] and y [N, C, P, Q], dense and channels-last. With `choice`, which is i32 and laid
+ * out as y, it pools by maximum and notes the place r * S + s of the first one (or the last NaN)
+ * in each window. Without, it averages. */
+typedef struct rl_pool {
+    rl_view x, y, choice;
+    rl_window window;
+} rl_pool;
+
+/* y = relu?((x - mean) * scale + shift), where x is a dense [rows, C] matrix and each vector is
+ * [C], dense, in x's compute dtype. Statistics are steps of their own, so that ranks can combine
+ * theirs in between. Below, g is dy, but 0 wherever ReLU gave 0. */
+typedef struct rl_channel_norm {
+    rl_view x, mean, scale, shift;
+    bool relu;
+} rl_channel_norm;
+
+/* One parameter in an update. Its arrays are dense and in the same order. */
+typedef struct rl_segment {
+    int64_t count;
+    reel_dtype dtype; /* of weight and grad; moments have its compute dtype */
+    void *weight, *grad;
+    void *moment[2]; /* SGD: the velocity or NULL, and NULL */
+    int64_t *steps;  /* on the device: this parameter's updates so far */
+    void *low_copy;  /* if not NULL, gets the new weight in `low_dtype` */
+    reel_dtype low_dtype;
+    double unscale; /* grad * unscale is the true gradient */
+    double lr, weight_decay, momentum;
+} rl_segment;
+
+typedef enum rl_update_rule { RL_SGD, RL_ADAM, RL_ADAMW } rl_update_rule;
+
+typedef struct rl_update {
+    rl_update_rule rule;
+    double beta2, eps, dampening;
+    bool nesterov;
+    double clip_norm, clip_value; /* infinite if unused */
+    const double *total_squares;  /* on the device, from grad_squares; needed for clip_norm */
+} rl_update;
+
+typedef struct rl_backend {
+    /* NULL, with no error, if the device has no room. Aligned to 64 bytes or more. */
+    void *(*allocate)(rl_device *device, size_t bytes);
+    void (*release)(rl_device *device, void *memory, size_t bytes);
+    /* The host memory is free for other use once these return. */
+    void (*upload)(rl_device *device, void *to, const void *host, size_t bytes);
+    void (*download)(rl_device *device, void *host, const void *from, size_t bytes);
+    void (*synchronize)(rl_device *device);
+
+    /* Runs a pointwise program. All views have one shape. An output may be exactly an input if
+     * the program's last step is what writes it. */
+    void (*map)(rl_device *device, const rl_program *program, const rl_view *in,
+                const rl_view *out);
+    /* `out` has x's rank, and size 1 along the axes to reduce. Sums are kept in at least the
+     * compute dtype, and rounded once to out's. */
+    void (*reduce)(rl_device *device, rl_reduce_op op, const rl_view *x, const rl_view *out);
+    /* For each row of a row-major [rows, C] matrix: its maximum m and the sum of exp(x - m), dense
+     * and in the compute dtype. */
+    void (*softmax_stats)(rl_device *device, const rl_view *x, const rl_view *max,
+                          const rl_view *sum);
+
+    /* `index` (i64) and `values` have one shape. Each element of `values` pairs with that of
+     * `table` at the same coordinates, but for the index along `axis`; one out of range is an
+     * error. gather writes `values`; scatter_add adds them to `table`, in a fixed order. */
+    void (*gather)(rl_device *device, const rl_view *table, int axis, const rl_view *index,
+                   const rl_view *values);
+    void (*scatter_add)(rl_device *device, const rl_view *table, int axis, const rl_view *index,
+                        const rl_view *values);
+
+    /* Fills a dense view in memory order. */
+    void (*random)(rl_device *device, rl_distribution distribution, uint64_t seed, uint64_t counter,
+                   const rl_view *out);
+
+    void (*matmul)(rl_device *device, const rl_matmul *matmul); /* no size is 0 */
+    void (*conv)(rl_device *device, const rl_conv *conv);
+    void (*pool)(rl_device *device, const rl_pool *pool);
+    void (*pool_grad)(rl_device *device, const rl_pool *pool); /* x's gradient from y's */
+
+    /* The mean and the biased variance of each column of x, which has at least one row. */
+    void (*channel_moments)(rl_device *device, const rl_view *x, const rl_view *mean,
+                            const rl_view *variance);
+    void (*channel_norm)(rl_device *device, const rl_channel_norm *norm, const rl_view *y);
+    /* Each column's sums of g and of g * (x - mean). */
+    void (*channel_sums)(rl_device *device, const rl_channel_norm *norm, const rl_view *dy,
+                         const rl_view *sum, const rl_view *centred_sum);
+    /* dx = g * scale + (x - mean) * slope + offset. */
+    void (*channel_norm_grad)(rl_device *device, const rl_channel_norm *norm, const rl_view *dy,
+                              const rl_view *slope, const rl_view *offset, const rl_view *dx);
+
+    /* Writes count + 1 values to the device: each true gradient's sum of squares, then their total.
+     */
+    void (*grad_squares)(rl_device *device, const rl_segment *segments, int count, double *squares);
+    /* Unscales, clips, updates and counts the step, for all segments or, on failure, for none. */
+    void (*update)(rl_device *device, const rl_update *update, const rl_segment *segments,
+                   int count);
+} rl_backend;
+
+#endif

@@ -1,0 +1,107 @@
+#include "backend/device.h"
+
+#include "backend/cpu/cpu.h"
+
+#include <ctype.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { KINDS = REEL_DEVICE_CUDA + 1, MAX_GPUS = 64 };
+
+static bool open_no_cuda(rl_device *device) {
+    snprintf(device->description, sizeof device->description,
+             "this build of Reel has no CUDA backend");
+    return false;
+}
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static rl_open_device openers[KINDS] = {rl_cpu_open, open_no_cuda};
+
+static struct place {
+    rl_device device;
+    atomic_bool open;
+} cpu, gpus[MAX_GPUS];
+
+void rl_register_backend(reel_device_kind kind, rl_open_device open) {
+    pthread_mutex_lock(&lock);
+    openers[kind] = open;
+    pthread_mutex_unlock(&lock);
+}
+
+static bool ensure_open(struct place *place, reel_device id) {
+    if (place->open) return true;
+    pthread_mutex_lock(&lock);
+    if (!place->open) {
+        rl_device *device = &place->device;
+        device->id = id;
+        snprintf(device->name, sizeof device->name, place == &cpu ? "cpu" : "cuda:%d", id.index);
+        rl_allocator_init(&device->allocator);
+        place->open = openers[id.kind](device);
+    }
+    pthread_mutex_unlock(&lock);
+    return place->open;
+}
+
+rl_device *rl_cpu(void) {
+    ensure_open(&cpu, REEL_CPU);
+    return &cpu.device;
+}
+
+rl_device *rl_device_for(reel_device id) {
+    if (id.kind == REEL_DEVICE_CPU && id.index == 0) return rl_cpu();
+    if (id.kind != REEL_DEVICE_CUDA || id.index < 0 || id.index >= MAX_GPUS) {
+        reel_fail(REEL_ERROR_DEVICE, "there is no device of kind %d with index %d", (int)id.kind,
+                  id.index);
+        return NULL;
+    }
+    rl_device *device = &gpus[id.index].device;
+    if (ensure_open(&gpus[id.index], id)) return device;
+    reel_fail(REEL_ERROR_DEVICE, "cannot use %s: %s", device->name, device->description);
+    return NULL;
+}
+
+reel_device reel_best_device(void) {
+    return ensure_open(&gpus[0], REEL_CUDA(0)) ? REEL_CUDA(0) : REEL_CPU;
+}
+
+/* N of "cuda:N", 0 for "cuda", and -1 for anything else. */
+static int gpu_index(const char *name) {
+    if (strcmp(name, "cuda") == 0) return 0;
+    if (strncmp(name, "cuda:", 5) != 0 || !isdigit((unsigned char)name[5])) return -1;
+    char *end;
+    long index = strtol(name + 5, &end, 10);
+    return *end == '\0' && index < MAX_GPUS ? (int)index : -1;
+}
+
+reel_device reel_parse_device(const char *name) {
+    if (!name) name = "";
+    if (strcmp(name, "auto") == 0) return reel_best_device();
+    if (strcmp(name, "cpu") == 0) return REEL_CPU;
+    int index = gpu_index(name);
+    if (index < 0)
+        reel_fail(REEL_ERROR_DEVICE, "unknown device '%s': use auto, cpu, cuda or cuda:N", name);
+    return index >= 0 && rl_device_for(REEL_CUDA(index)) ? REEL_CUDA(index) : REEL_CPU;
+}
+
+const char *reel_device_name(reel_device device) {
+    const rl_device *found = rl_device_for(device);
+    return found ? found->name : "";
+}
+
+const char *reel_device_description(reel_device device) {
+    const rl_device *found = rl_device_for(device);
+    return found ? found->description : "";
+}
+
+reel_dtype reel_best_precision(reel_device device) {
+    const rl_device *found = rl_device_for(device);
+    return found ? found->best_precision : REEL_F32;
+}
+
+reel_status reel_synchronize(reel_device device) {
+    rl_device *found = rl_device_for(device);
+    if (found) found->backend->synchronize(found);
+    return reel_error_status();
+}

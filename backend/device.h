@@ -1,0 +1,35 @@
+/* A device that is open: its backend and its memory. Devices live as long as the process. */
+#ifndef RL_BACKEND_DEVICE_H
+#define RL_BACKEND_DEVICE_H
+
+#include "backend/allocator.h"
+#include "backend/backend.h"
+#include "base/error.h"
+
+struct rl_device {
+    reel_device id;
+    char name[16];
+    rl_allocator allocator;
+    /* Filled by the backend's rl_open_device. */
+    const rl_backend *backend;
+    void *context;
+    char description[160];
+    reel_dtype best_precision;
+};
+
+/* Prepares the device that `device->id` names. If that cannot be used it returns false and says
+ * why in `description`, with no error: reel_best_device only asks. */
+typedef bool (*rl_open_device)(rl_device *device);
+
+/* Replaces the way in which devices of one kind are opened. */
+void rl_register_backend(reel_device_kind kind, rl_open_device open);
+
+/* NULL, with an error, if the device cannot be used. */
+rl_device *rl_device_for(reel_device id);
+rl_device *rl_cpu(void);
+
+/* Calls a backend entry, unless an error stands. */
+#define RL_RUN(device, entry, ...) \
+    (reel_ok() ? (device)->backend->entry(device, __VA_ARGS__) : (void)0)
+
+#endif

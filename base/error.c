@@ -1,0 +1,113 @@
+#include "base/error.h"
+
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Messages have a fixed size, so that running out of memory can still be reported. */
+enum { MESSAGE_SIZE = 4096 };
+
+static _Thread_local struct {
+    reel_status status;
+    const rl_frame *frame;
+    size_t length;
+    char message[MESSAGE_SIZE];
+} error;
+
+static atomic_bool abort_on_error;
+
+static pthread_mutex_t logger_lock = PTHREAD_MUTEX_INITIALIZER;
+static reel_logger user_logger;
+static void *user_logger_context;
+
+bool reel_ok(void) { return error.status == REEL_OK; }
+reel_status reel_error_status(void) { return error.status; }
+const char *reel_error_message(void) { return reel_ok() ? "" : error.message; }
+void reel_clear_error(void) { error.status = REEL_OK; }
+void reel_abort_on_error(bool enabled) { abort_on_error = enabled; }
+
+bool rl_env_is(const char *name, const char *value) {
+    const char *found = getenv(name);
+    return found && strcmp(found, value) == 0;
+}
+
+void reel_set_logger(reel_logger logger, void *context) {
+    pthread_mutex_lock(&logger_lock);
+    user_logger = logger;
+    user_logger_context = context;
+    pthread_mutex_unlock(&logger_lock);
+}
+
+static void deliver(reel_log_level level, const char *message) {
+    static const char *const labels[] = {"", "warning: ", "error: "};
+    pthread_mutex_lock(&logger_lock);
+    reel_logger logger = user_logger;
+    void *context = user_logger_context;
+    pthread_mutex_unlock(&logger_lock);
+    if (logger)
+        logger(context, level, message);
+    else
+        fprintf(stderr, "reel: %s%s\n", labels[level], message);
+}
+
+void rl_log(reel_log_level level, const char *format, ...) {
+    char message[MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    deliver(level, message);
+}
+
+void rl_frame_enter(rl_frame *frame, rl_frame_kind kind, const char *name) {
+    *frame = (rl_frame){error.frame, kind, name};
+    error.frame = frame;
+}
+
+void rl_frame_leave(const rl_frame *frame) { error.frame = frame->outer; }
+
+static void append(const char *text) {
+    size_t length = strnlen(text, MESSAGE_SIZE - 1 - error.length);
+    memcpy(error.message + error.length, text, length);
+    error.length += length;
+    error.message[error.length] = '\0';
+}
+
+/* "cross_entropy: gather: ", from the op that the user called to the one that failed. */
+static void append_ops(const rl_frame *frame) {
+    if (!frame || frame->kind == RL_FRAME_MODULE) return;
+    append_ops(frame->outer);
+    if (frame->kind == RL_FRAME_GRADIENT) append("gradient of ");
+    append(frame->name);
+    append(": ");
+}
+
+/* " (in module blocks.3.fc". The outermost module has no name of its own. */
+static bool append_module_path(const rl_frame *frame) {
+    if (!frame) return false;
+    bool begun = append_module_path(frame->outer);
+    if (frame->kind != RL_FRAME_MODULE || !frame->name) return begun;
+    append(begun ? "." : " (in module ");
+    append(frame->name);
+    return true;
+}
+
+void reel_fail(reel_status status, const char *format, ...) {
+    if (!reel_ok()) return;
+    char cause[MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+
+    error.status = status == REEL_OK ? REEL_ERROR_ARGUMENT : status;
+    error.length = 0;
+    append_ops(error.frame);
+    append(cause);
+    if (append_module_path(error.frame)) append(")");
+    deliver(REEL_LOG_ERROR, error.message);
+    if (abort_on_error || rl_env_is("REEL_ABORT", "1")) abort();
+}

@@ -1,0 +1,28 @@
+/* The library's side of sticky errors: where a failure happened, and logging. */
+#ifndef RL_BASE_ERROR_H
+#define RL_BASE_ERROR_H
+
+#include <reel/error.h>
+
+/* What a thread is in the middle of. Frames live on the C stack, and name the place of an error. */
+typedef enum rl_frame_kind { RL_FRAME_OP, RL_FRAME_GRADIENT, RL_FRAME_MODULE } rl_frame_kind;
+
+typedef struct rl_frame {
+    const struct rl_frame *outer;
+    rl_frame_kind kind;
+    const char *name;
+} rl_frame;
+
+void rl_frame_enter(rl_frame *frame, rl_frame_kind kind, const char *name);
+void rl_frame_leave(const rl_frame *frame);
+
+/* Fails unless `condition` holds. True if it holds and no error stands. */
+#define RL_REQUIRE(condition, status, ...) \
+    ((condition) ? reel_ok() : (reel_fail(status, __VA_ARGS__), false))
+
+void rl_log(reel_log_level level, const char *format, ...) REEL_PRINTF(2, 3);
+
+/* Whether a switch in the environment is set to this value. */
+bool rl_env_is(const char *name, const char *value);
+
+#endif

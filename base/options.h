@@ -1,0 +1,21 @@
+/* Reading option structs, which may come from a caller compiled against an older header. */
+#ifndef RL_BASE_OPTIONS_H
+#define RL_BASE_OPTIONS_H
+
+#include <reel/api.h>
+
+/* Declares `name`, holding the defaults under what the caller gave. Check reel_ok() afterwards. */
+#define RL_READ_OPTIONS(type, name, defaults, given) \
+    type name = {.size = sizeof(type), defaults()};  \
+    rl_overlay_options(&(name), given, #type)
+
+/* Defines the exported function that hands out the defaults. */
+#define RL_DEFINE_DEFAULTS(function, type, defaults)                                       \
+    void function(type *options, size_t size) { /* NOLINT(bugprone-macro-parentheses) */   \
+        rl_copy_defaults(options, size, &(type){.size = sizeof(type), defaults()}, #type); \
+    }
+
+void rl_overlay_options(void *options, const void *given, const char *type);
+void rl_copy_defaults(void *options, size_t size, const void *defaults, const char *type);
+
+#endif

@@ -1,0 +1,22 @@
+add_library(reel_test_support STATIC support/support.c)
+target_link_libraries(reel_test_support PUBLIC reel_internal deps::cmocka)
+
+# reel_test(name SOURCES files... [LIBRARIES targets...] [PORTABLE])
+# PORTABLE runs the suite a second time, on the kernels that other processors get.
+function(reel_test name)
+  cmake_parse_arguments(test "PORTABLE" "" "SOURCES;LIBRARIES" ${ARGN})
+  add_executable(test_${name} ${test_SOURCES})
+  target_link_libraries(test_${name} PRIVATE reel_test_support ${test_LIBRARIES})
+  add_test(NAME ${name} COMMAND test_${name})
+  if(test_PORTABLE)
+    add_test(NAME ${name}_portable COMMAND test_${name})
+    set_tests_properties(${name}_portable PROPERTIES ENVIRONMENT REEL_CPU=portable)
+  endif()
+endfunction()
+
+foreach(folder base backend autograd ops io nn optim data amp checkpoint)
+  add_subdirectory(${folder})
+endforeach()
+if(REEL_PROGRAMS)
+  add_subdirectory(programs)
+endif()
