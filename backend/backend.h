@@ -132,7 +132,8 @@ typedef struct rl_backend {
 
     /* `index` (i64) and `values` have one shape. Each element of `values` pairs with that of
      * `table` at the same coordinates, but for the index along `axis`; one out of range is an
-     * error. gather writes `values`; scatter_add adds them to `table`, in a fixed order. */
+     * error. gather writes `values`; scatter_add adds them to `table`, in a fixed order,
+     * and takes only the compute dtypes. */
     void (*gather)(rl_device *device, const rl_view *table, int axis, const rl_view *index,
                    const rl_view *values);
     void (*scatter_add)(rl_device *device, const rl_view *table, int axis, const rl_view *index,

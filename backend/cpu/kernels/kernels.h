@@ -1,0 +1,72 @@
+/* The loops that are worth vectorising. Each is written once, in this folder's other headers, and
+ * variant.c compiles them all for one instruction set and one width: 32 bits (f32 and i32, serving
+ * every narrower dtype too) or 64. */
+#ifndef RL_BACKEND_CPU_KERNELS_KERNELS_H
+#define RL_BACKEND_CPU_KERNELS_KERNELS_H
+
+#include "backend/backend.h"
+#include "backend/cpu/threads.h"
+
+/* One step of a program over `count` values. `out` may be an operand. Truth values are i32. */
+typedef void (*rl_lane_op)(void *out, const void *a, const void *b, const void *c, int64_t count);
+
+/* `row` and `column` are strides, and one of them is 1. */
+typedef struct rl_matrix {
+    void *data;
+    reel_dtype dtype;
+    int64_t row, column;
+} rl_matrix;
+
+/* c [m, n] = a [m, k] b [k, n], or c += that. The columns of c are adjacent. */
+typedef struct rl_gemm {
+    int64_t m, n, k;
+    rl_matrix a, b, c;
+    bool accumulate;
+} rl_gemm;
+
+enum {
+    RL_GEMM_TILE_ROWS = 6,
+    RL_GEMM_TILE_COLUMNS = 32, /* a multiple of every variant's tile */
+    RL_GEMM_ROWS = 264,        /* with the depth, the block of `a` that stays in the L2 cache */
+    RL_GEMM_DEPTH = 272,
+    RL_GEMM_PADDING = 32,
+};
+
+typedef struct rl_cpu_kernels {
+    /* Between two compute dtypes, between a dtype and its compute dtype, or from a compute dtype to
+     * bool. In the 32-bit variant alone. */
+    void (*convert)(void *to, reel_dtype to_dtype, const void *from, reel_dtype from_dtype,
+                    int64_t count);
+    rl_lane_op real_op[RL_OPCODE_COUNT], integer_op[RL_OPCODE_COUNT];
+
+    /* As in backend.h. */
+    void (*softmax_stats)(const rl_view *x, const rl_view *max, const rl_view *sum);
+    void (*pool)(const rl_pool *pool);
+    void (*pool_grad)(const rl_pool *pool);
+    void (*channel_moments)(rl_device *device, const rl_view *x, const rl_view *mean,
+                            const rl_view *variance);
+    void (*channel_norm)(const rl_channel_norm *norm, const rl_view *y);
+    void (*channel_sums)(rl_device *device, const rl_channel_norm *norm, const rl_view *dy,
+                         const rl_view *sum, const rl_view *centred_sum);
+    void (*channel_norm_grad)(const rl_channel_norm *norm, const rl_view *dy, const rl_view *slope,
+                              const rl_view *offset, const rl_view *dx);
+
+    /* Part of one parameter, whose step is already counted. `clip` multiplies its gradient. */
+    double (*grad_squares)(const rl_segment *segment, rl_span span);
+    void (*update)(const rl_update *update, const rl_segment *segment, double clip, rl_span span);
+
+    /* gemm->c = relu?(sums + bias). */
+    void (*finish_product)(const rl_gemm *gemm, const rl_matrix *sums, const void *bias, bool relu);
+
+    /* These two are NULL where OpenBLAS does the work. gemm takes at most RL_GEMM_ROWS by
+     * RL_GEMM_DEPTH of `a`, an f32 `c`, and room for `a` with RL_GEMM_PADDING on each side.
+     * winograd returns false for a convolution that it does not suit. */
+    void (*gemm)(const rl_gemm *gemm, void *scratch);
+    bool (*winograd)(rl_device *device, const rl_conv *conv);
+} rl_cpu_kernels;
+
+extern const rl_cpu_kernels rl_kernels_portable_32, rl_kernels_portable_64;
+extern const rl_cpu_kernels rl_kernels_avx2_32, rl_kernels_avx2_64;
+extern const rl_cpu_kernels rl_kernels_avx512_32, rl_kernels_avx512_64;
+
+#endif

@@ -1,0 +1,223 @@
+/* A vector of `real`, for the variant being compiled. Kernels use C's operators on it; the few
+ * things that C cannot say are here, and are all that differs among instruction sets.
+ *
+ * The build defines RL_BITS (32 or 64), and RL_AVX2 or RL_AVX512 unless it is the portable variant.
+ */
+#ifndef RL_BACKEND_CPU_KERNELS_SIMD_H
+#define RL_BACKEND_CPU_KERNELS_SIMD_H
+
+#include "backend/cpu/kernels/kernels.h"
+#include "base/half.h"
+
+#include <math.h>
+#include <string.h>
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 16")
+#define JOIN(a, b, c) JOIN_EXPANDED(a, b, c)
+#define JOIN_EXPANDED(a, b, c) a##b##c
+
+#if RL_BITS == 32
+typedef float real;
+typedef int32_t integer;
+typedef uint32_t natural;
+#define BY_WIDTH(narrow, wide) narrow
+#else
+typedef double real;
+typedef int64_t integer;
+typedef uint64_t natural;
+#define BY_WIDTH(narrow, wide) wide
+#endif
+#define REAL_DTYPE BY_WIDTH(REEL_F32, REEL_F64)
+#define LIBM(name) BY_WIDTH(name##f, name)
+
+#if defined(RL_AVX512)
+#define VECTOR_BYTES 64
+#define INTRINSIC(name) JOIN(_mm512_, name, BY_WIDTH(_ps, _pd))
+#define SLEEF(name) JOIN(Sleef_, name, BY_WIDTH(f16_u10avx512f, d8_u10avx512f))
+#elif defined(RL_AVX2)
+#define VECTOR_BYTES 32
+#define INTRINSIC(name) JOIN(_mm256_, name, BY_WIDTH(_ps, _pd))
+#define SLEEF(name) JOIN(Sleef_, name, BY_WIDTH(f8_u10avx2, d4_u10avx2))
+#else
+#define VECTOR_BYTES 16 /* SSE2 or NEON */
+#endif
+
+#ifdef INTRINSIC
+#include <immintrin.h>
+#include <sleef.h>
+#endif
+
+typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
+typedef integer mask __attribute__((vector_size(VECTOR_BYTES))); /* a comparison gives 0 or -1 */
+#define LANES ((int64_t)(VECTOR_BYTES / sizeof(real)))
+
+INLINE vec splat(real value) { return value - (vec){0}; }
+INLINE vec pick(mask choice, vec yes, vec no) {
+    return (vec)((choice & (mask)yes) | (~choice & (mask)no));
+}
+/* NaN stays NaN. */
+INLINE vec rectify(vec x) { return (vec)(~(mask)(x <= 0) & (mask)x); }
+
+INLINE real add_lanes(vec x) {
+    real total = 0;
+    for (int lane = 0; lane < LANES; lane++) total += x[lane];
+    return total;
+}
+
+#ifdef INTRINSIC
+INLINE vec multiply_add(vec a, vec b, vec c) { return INTRINSIC(fmadd)(a, b, c); }
+INLINE vec root(vec x) { return INTRINSIC(sqrt)(x); }
+#define DEFINE_MATH(name) \
+    INLINE vec vector_##name(vec x) { return SLEEF(name)(x); }
+INLINE vec vector_pow(vec x, vec y) { return SLEEF(pow)(x, y); }
+#else
+INLINE vec multiply_add(vec a, vec b, vec c) { return a * b + c; }
+#define DEFINE_MATH(name)                                                       \
+    INLINE vec vector_##name(vec x) {                                           \
+        for (int lane = 0; lane < LANES; lane++) x[lane] = LIBM(name)(x[lane]); \
+        return x;                                                               \
+    }
+DEFINE_MATH(sqrt)
+INLINE vec root(vec x) { return vector_sqrt(x); }
+INLINE vec vector_pow(vec x, vec y) {
+    for (int lane = 0; lane < LANES; lane++) x[lane] = LIBM(pow)(x[lane], y[lane]);
+    return x;
+}
+#endif
+
+DEFINE_MATH(exp)
+DEFINE_MATH(log)
+DEFINE_MATH(log1p)
+DEFINE_MATH(sin)
+DEFINE_MATH(cos)
+DEFINE_MATH(tanh)
+DEFINE_MATH(erf)
+
+INLINE vec load(const real *from) {
+    vec x;
+    memcpy(&x, from, sizeof x);
+    return x;
+}
+
+INLINE void store(real *to, vec x) { memcpy(to, &x, sizeof x); }
+
+#if RL_BITS == 32 && defined(INTRINSIC)
+
+typedef uint32_t bits __attribute__((vector_size(VECTOR_BYTES)));
+
+/* As rl_float_to_bf16, leaving each result in the low half of its lane. */
+INLINE bits round_to_bf16(vec x) {
+    bits high = (bits)x >> 16, is_nan = (bits)(x != x);
+    return (is_nan & (high | 0x40)) | (~is_nan & ((bits)x + 0x7FFF + (high & 1)) >> 16);
+}
+
+#ifdef RL_AVX512
+INLINE vec load_half(const uint16_t *from, reel_dtype dtype) {
+    __m256i halves = _mm256_loadu_si256((const void *)from);
+    return dtype == REEL_F16 ? (vec)_mm512_cvtph_ps(halves)
+                             : (vec)((bits)_mm512_cvtepu16_epi32(halves) << 16);
+}
+
+INLINE void store_half(uint16_t *to, reel_dtype dtype, vec x) {
+    _mm256_storeu_si256((void *)to, dtype == REEL_F16
+                                        ? _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)
+                                        : _mm512_cvtepi32_epi16((__m512i)round_to_bf16(x)));
+}
+#else
+INLINE vec load_half(const uint16_t *from, reel_dtype dtype) {
+    __m128i halves = _mm_loadu_si128((const void *)from);
+    return dtype == REEL_F16 ? (vec)_mm256_cvtph_ps(halves)
+                             : (vec)((bits)_mm256_cvtepu16_epi32(halves) << 16);
+}
+
+INLINE __m128i pack_low_halves(__m256i x) {
+    return _mm_packus_epi32(_mm256_castsi256_si128(x), _mm256_extracti128_si256(x, 1));
+}
+
+INLINE void store_half(uint16_t *to, reel_dtype dtype, vec x) {
+    _mm_storeu_si128((void *)to, dtype == REEL_F16 ? _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)
+                                                   : pack_low_halves((__m256i)round_to_bf16(x)));
+}
+#endif
+
+#else
+
+INLINE vec load_half(const uint16_t *from, reel_dtype dtype) {
+    vec x = {0};
+    for (int lane = 0; lane < LANES; lane++)
+        x[lane] = dtype == REEL_F16 ? rl_f16_to_float(from[lane]) : rl_bf16_to_float(from[lane]);
+    return x;
+}
+
+INLINE void store_half(uint16_t *to, reel_dtype dtype, vec x) {
+    for (int lane = 0; lane < LANES; lane++)
+        to[lane] =
+            dtype == REEL_F16 ? rl_float_to_f16((float)x[lane]) : rl_float_to_bf16((float)x[lane]);
+}
+
+#endif
+
+INLINE bool is_real(reel_dtype dtype) { return RL_BITS == 64 || dtype == REEL_F32; }
+
+/* The vector at element `index` of an array of any floating-point dtype that computes as `real`. */
+INLINE vec load_as(const void *array, reel_dtype dtype, int64_t index) {
+    return is_real(dtype) ? load((const real *)array + index)
+                          : load_half((const uint16_t *)array + index, dtype);
+}
+
+INLINE void store_as(void *array, reel_dtype dtype, int64_t index, vec x) {
+    if (is_real(dtype))
+        store((real *)array + index, x);
+    else
+        store_half((uint16_t *)array + index, dtype, x);
+}
+
+static __attribute__((noinline)) vec load_tail(const void *array, reel_dtype dtype, int64_t index,
+                                               int64_t count) {
+    real buffer[LANES] = {0};
+    size_t size = is_real(dtype) ? sizeof(real) : sizeof(uint16_t);
+    memcpy(buffer, (const char *)array + (size_t)index * size, (size_t)count * size);
+    return load_as(buffer, dtype, 0);
+}
+
+static __attribute__((noinline)) void store_tail(void *array, reel_dtype dtype, int64_t index,
+                                                 int64_t count, vec x) {
+    real buffer[LANES];
+    size_t size = is_real(dtype) ? sizeof(real) : sizeof(uint16_t);
+    store_as(buffer, dtype, 0, x);
+    memcpy((char *)array + (size_t)index * size, buffer, (size_t)count * size);
+}
+
+/* The same with only `left` elements to go. A tail is padded with zeros and takes the same vector
+ * arithmetic, so an element's result does not depend on where it lies. */
+INLINE vec load_some(const void *array, reel_dtype dtype, int64_t index, int64_t left) {
+    return __builtin_expect(left >= LANES, 1) ? load_as(array, dtype, index)
+                                              : load_tail(array, dtype, index, left);
+}
+
+INLINE void store_some(void *array, reel_dtype dtype, int64_t index, int64_t left, vec x) {
+    if (__builtin_expect(left >= LANES, 1))
+        store_as(array, dtype, index, x);
+    else
+        store_tail(array, dtype, index, left, x);
+}
+
+/* Runs STATEMENT for each vector of [begin, end), with `i` and `left` set. The tail has its own
+ * copy of the statement, which leaves the main loop free of tests and calls. */
+#define FOR_VECTORS(i, left, begin, end, STATEMENT)                                 \
+    do {                                                                            \
+        int64_t i = (begin), left = LANES; /* NOLINT(bugprone-macro-parentheses) */ \
+        for (; (i) + LANES <= (end); (i) += LANES)                                  \
+            STATEMENT; /* NOLINT(bugprone-macro-parentheses) */                     \
+        (left) = (end) - (i);                                                       \
+        if ((left) > 0) STATEMENT; /* NOLINT(bugprone-macro-parentheses) */         \
+    } while (0)
+
+/* Calls an INLINE function with its first argument, a dtype, known to the compiler. */
+#define WITH_DTYPE(function, dtype, ...)                       \
+    (is_real(dtype)        ? function(REAL_DTYPE, __VA_ARGS__) \
+     : (dtype) == REEL_F16 ? function(REEL_F16, __VA_ARGS__)   \
+                           : function(REEL_BF16, __VA_ARGS__))
+
+#endif

@@ -1,0 +1,39 @@
+/* All the kernels, for one instruction set and one width. The build names the table RL_VARIANT. */
+#include "backend/cpu/kernels/channel_norm.h"
+#include "backend/cpu/kernels/epilogue.h"
+#include "backend/cpu/kernels/pointwise.h"
+#include "backend/cpu/kernels/pool.h"
+#include "backend/cpu/kernels/softmax.h"
+#include "backend/cpu/kernels/update.h"
+
+#if RL_BITS == 32
+#include "backend/cpu/kernels/convert.h"
+#endif
+
+#if RL_BITS == 32 && defined(INTRINSIC)
+#define HAS_OWN_PRODUCTS
+#include "backend/cpu/kernels/gemm.h"
+#include "backend/cpu/kernels/winograd.h"
+#endif
+
+const rl_cpu_kernels RL_VARIANT = {
+    .real_op = {OPS_ON_ANY(real), OPS_ON_REALS},
+    .integer_op = {OPS_ON_ANY(integer)},
+    .softmax_stats = softmax_stats,
+    .pool = pool_forward,
+    .pool_grad = pool_backward,
+    .channel_moments = channel_moments,
+    .channel_norm = channel_norm,
+    .channel_sums = channel_sums,
+    .channel_norm_grad = channel_norm_grad,
+    .grad_squares = grad_squares,
+    .update = update_part,
+    .finish_product = finish_product,
+#if RL_BITS == 32
+    .convert = convert,
+#endif
+#ifdef HAS_OWN_PRODUCTS
+    .gemm = gemm,
+    .winograd = winograd,
+#endif
+};

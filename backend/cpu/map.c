@@ -1,0 +1,164 @@
+/* Runs a pointwise program: every step over one tile, then the next tile. Intermediate values never
+ * leave the cache, and the cost of interpreting a step is spread over a tile's elements. */
+#include "backend/cpu/tiles.h"
+
+/* A short program needs no allocation, so copying into existing memory cannot fail. */
+enum { STEPS_ON_STACK = 8 };
+
+typedef struct instruction {
+    rl_lane_op op;  /* NULL for inputs, literals and casts */
+    bool rounds;    /* its dtype is narrower than what it computes */
+    void *straight; /* an output that it can compute straight into, or NULL */
+} instruction;
+
+typedef struct job {
+    const rl_program *program;
+    instruction code[RL_MAX_STEPS];
+    rl_view in[RL_MAX_INPUTS], out[RL_MAX_OUTPUTS];
+    int64_t count;
+    rl_tile *tiles; /* one for each step in each part; NULL to use the stack */
+} job;
+
+static reel_dtype operand_dtype(const rl_program *program, const rl_step *step, int operand) {
+    return program->step[step->operand[operand]].dtype;
+}
+
+/* Whether the step's result is a value of its dtype even before rounding. */
+static bool is_exact(const rl_program *program, const rl_step *step) {
+    rl_opcode opcode = step->opcode;
+    if (opcode == RL_EQ || opcode == RL_NE || opcode == RL_LT || opcode == RL_LE) return true;
+    if (opcode != RL_CAST && opcode != RL_WHERE && opcode != RL_MAXIMUM && opcode != RL_MINIMUM)
+        return step->operands == 0;
+    for (int i = opcode == RL_WHERE; i < step->operands; i++)
+        if (operand_dtype(program, step, i) != step->dtype) return false;
+    return true;
+}
+
+static void compile(job *self) {
+    const rl_program *program = self->program;
+    for (int i = 0; i < program->steps; i++) {
+        const rl_step *step = &program->step[i];
+        instruction *code = &self->code[i];
+        *code = (instruction){.rounds = rl_compute_dtype(step->dtype) != step->dtype &&
+                                        !is_exact(program, step)};
+        if (step->operands == 0) continue;
+        reel_dtype dtype = operand_dtype(program, step, step->operands - 1);
+        code->op = (reel_dtype_is_float(dtype) ? rl_kernels_for(dtype)->real_op
+                                               : rl_kernels_for(dtype)->integer_op)[step->opcode];
+    }
+    for (int i = 0; i < program->outputs; i++) {
+        const rl_view *out = &self->out[i];
+        instruction *code = &self->code[program->output[i]];
+        if (rl_is_one_run(&out->layout) && rl_compute_dtype(out->dtype) == out->dtype)
+            code->straight = out->data;
+        /* Storing rounds too, and nothing reads the last step. */
+        if (program->output[i] == program->steps - 1 && out->dtype != REEL_BOOL)
+            code->rounds = false;
+    }
+}
+
+static void fill_literal(const rl_step *step, void *tile, int64_t count) {
+    rl_number value = step->literal;
+    switch (rl_compute_dtype(step->dtype)) {
+    case REEL_F32:
+        for (int64_t i = 0; i < count; i++) ((float *)tile)[i] = (float)value.real;
+        break;
+    case REEL_F64:
+        for (int64_t i = 0; i < count; i++) ((double *)tile)[i] = value.real;
+        break;
+    case REEL_I32:
+        for (int64_t i = 0; i < count; i++) ((int32_t *)tile)[i] = (int32_t)value.integer;
+        break;
+    default:
+        for (int64_t i = 0; i < count; i++) ((int64_t *)tile)[i] = value.integer;
+    }
+}
+
+/* Returns where the step's values are: in `room`, or where they already lay. */
+static const void *compute(const job *self, int index, const void *const *values, void *room,
+                           int64_t count) {
+    const rl_step *step = &self->program->step[index];
+    const instruction *code = &self->code[index];
+    const int *operand = step->operand;
+    reel_dtype wanted = rl_compute_dtype(step->dtype), held = wanted;
+    const void *result = room;
+    if (code->op) {
+        code->op(room, values[operand[0]], values[operand[1]], values[operand[2]], count);
+    } else {
+        result = values[operand[0]];
+        held = rl_compute_dtype(operand_dtype(self->program, step, 0));
+    }
+    if (held != wanted &&
+        step->dtype != REEL_BOOL) { /* to bool, 0.5 is true: no truncating first */
+        rl_this_cpu.narrow->convert(room, wanted, result, held, count);
+        result = room;
+        held = wanted;
+    }
+    if (!code->rounds) return result;
+    rl_tile rounded;
+    rl_this_cpu.narrow->convert(&rounded, step->dtype, result, held, count);
+    rl_this_cpu.narrow->convert(room, wanted, &rounded, step->dtype, count);
+    return room;
+}
+
+static void run_tile(const job *self, rl_tile *tiles, int64_t first, int64_t count) {
+    const rl_program *program = self->program;
+    const void *values[RL_MAX_STEPS];
+    values[0] = NULL; /* unused operands name step 0 */
+    for (int i = 0; i < program->steps; i++) {
+        const rl_step *step = &program->step[i];
+        void *straight = self->code[i].straight;
+        if (step->opcode == RL_LITERAL)
+            values[i] = &tiles[i];
+        else if (step->opcode == RL_INPUT)
+            values[i] = rl_load_tile(&self->in[step->operand[0]], first, count, &tiles[i]);
+        else
+            values[i] =
+                compute(self, i, values,
+                        straight ? rl_element(straight, step->dtype, first) : &tiles[i], count);
+    }
+    for (int i = 0; i < program->outputs; i++)
+        rl_store_tile(&self->out[i], first, count, values[program->output[i]]);
+}
+
+static void run_part(const void *context, int part, int parts) {
+    const job *self = context;
+    const rl_program *program = self->program;
+    rl_tile on_stack[STEPS_ON_STACK];
+    rl_tile *tiles = self->tiles ? self->tiles + (int64_t)part * program->steps : on_stack;
+    rl_span span = rl_share(self->count, RL_TILE, part, parts);
+    for (int i = 0; i < program->steps; i++)
+        if (program->step[i].opcode == RL_LITERAL)
+            fill_literal(&program->step[i], &tiles[i], RL_MIN(span.end - span.begin, RL_TILE));
+    for (int64_t first = span.begin; first < span.end; first += RL_TILE)
+        run_tile(self, tiles, first, RL_MIN(span.end - first, RL_TILE));
+}
+
+static void walk_all(rl_view *walks, const rl_view *views, int count, const int *order) {
+    for (int i = 0; i < count; i++)
+        walks[i] = (rl_view){views[i].data, views[i].dtype,
+                             rl_walk_of(&views[i].layout, order, views[i].layout.shape.rank)};
+}
+
+void rl_cpu_map(rl_device *device, const rl_program *program, const rl_view *in,
+                const rl_view *out) {
+    job self;
+    self.program = program;
+    self.count = rl_numel(&out[0].layout.shape);
+    if (self.count == 0) return;
+    int order[REEL_MAX_RANK];
+    rl_memory_order(&out[0].layout, order);
+    walk_all(self.in, in, program->inputs, order);
+    walk_all(self.out, out, program->outputs, order);
+    compile(&self);
+
+    int parts = rl_parts_for(self.count * program->steps / 4);
+    bool fits_stack = program->steps <= STEPS_ON_STACK;
+    rl_block *scratch =
+        fits_stack
+            ? NULL
+            : rl_block_take(device, (size_t)parts * (size_t)program->steps * sizeof(rl_tile));
+    self.tiles = scratch ? scratch->data : NULL;
+    if (fits_stack || scratch) rl_parallel(parts, run_part, &self);
+    rl_block_give(scratch);
+}

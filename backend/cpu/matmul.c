@@ -1,0 +1,75 @@
+/* Divides a batch of products among threads. No sum is ever split, so the result does not depend on
+ * which thread runs what. */
+#include "backend/cpu/gemm.h"
+#include "backend/cpu/onednn.h"
+
+typedef struct job {
+    const rl_matmul *matmul;
+    int64_t batch, m, n, k;
+    int row_parts, column_parts; /* of each product */
+    char *scratch;
+    size_t scratch_each;
+} job;
+
+static rl_matrix matrix_at(const rl_view *view, int64_t batch) {
+    const int64_t *stride = view->layout.stride;
+    return (rl_matrix){rl_element(view->data, view->dtype, batch * stride[0]), view->dtype,
+                       stride[1], stride[2]};
+}
+
+static void run_piece(const job *self, int64_t batch, int piece, void *scratch) {
+    const rl_matmul *matmul = self->matmul;
+    rl_span rows =
+        rl_share(self->m, RL_GEMM_TILE_ROWS, piece / self->column_parts, self->row_parts);
+    rl_span columns = rl_share(self->n, 16, piece % self->column_parts, self->column_parts);
+    rl_product product = {
+        .gemm = {.m = rows.end - rows.begin,
+                 .n = columns.end - columns.begin,
+                 .k = self->k,
+                 .a = rl_submatrix(matrix_at(&matmul->a, batch), rows.begin, 0),
+                 .b = rl_submatrix(matrix_at(&matmul->b, batch), 0, columns.begin),
+                 .c = rl_submatrix(matrix_at(&matmul->out, batch), rows.begin, columns.begin)},
+        .bias = matmul->bias.data ? rl_element(matmul->bias.data, matmul->bias.dtype, columns.begin)
+                                  : NULL,
+        .relu = matmul->relu,
+    };
+    rl_cpu_product(&product, scratch);
+}
+
+static void run_part(const void *context, int part, int parts) {
+    const job *self = context;
+    int pieces = self->row_parts * self->column_parts;
+    rl_span span = rl_share(self->batch * pieces, 1, part, parts);
+    for (int64_t i = span.begin; i < span.end; i++)
+        run_piece(self, i / pieces, (int)(i % pieces),
+                  self->scratch + (size_t)part * self->scratch_each);
+}
+
+/* A piece reads its rows of a and its columns of b, so the squarest pieces read the least. */
+static void choose_grid(job *self, int pieces) {
+    int64_t least = INT64_MAX;
+    for (int row_parts = 1; row_parts <= pieces; row_parts++) {
+        int64_t edge = rl_ceil_div(self->m, row_parts) +
+                       rl_round_up(rl_ceil_div(self->n, pieces / row_parts), 16);
+        if (pieces % row_parts != 0 || edge >= least) continue;
+        least = edge;
+        self->row_parts = row_parts;
+        self->column_parts = pieces / row_parts;
+    }
+}
+
+void rl_cpu_matmul(rl_device *device, const rl_matmul *matmul) {
+    reel_dtype dtype = matmul->a.dtype;
+    if (dtype == REEL_BF16 && rl_this_cpu.native_bf16 && rl_onednn_matmul(device, matmul)) return;
+    const int64_t *out = matmul->out.layout.shape.dim;
+    job self = {matmul, out[0], out[1], out[2], matmul->a.layout.shape.dim[2], 1, 1};
+    int parts =
+        rl_product_parts(dtype, (double)rl_numel(&matmul->out.layout.shape) * (double)self.k);
+    if (self.batch % parts != 0 && self.batch < 8L * parts) choose_grid(&self, parts);
+    self.scratch_each = rl_product_scratch(self.m, self.n, self.k, dtype);
+    rl_block *scratch = rl_block_take(device, (size_t)parts * self.scratch_each);
+    if (!scratch) return;
+    self.scratch = scratch->data;
+    rl_parallel(parts, run_part, &self);
+    rl_block_give(scratch);
+}

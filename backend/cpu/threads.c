@@ -1,0 +1,74 @@
+#include "backend/cpu/threads.h"
+
+#include <omp.h>
+#include <pthread.h>
+#include <reel/device.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+/* Waking a thread costs about as much as this many operations. */
+enum { WORK_PER_THREAD = 1 << 14, MAX_THREADS = 1024 };
+
+static _Thread_local int chosen_threads;
+static int quota = MAX_THREADS;
+
+/* OpenMP sees the processors that a container may run on, but not how much of their time it gets.
+ */
+static void read_quota(void) {
+    FILE *file = getenv("OMP_NUM_THREADS") ? NULL : fopen("/sys/fs/cgroup/cpu.max", "re");
+    if (!file) return;
+    char line[64], *rest = line;
+    long allowed = fgets(line, sizeof line, file) ? strtol(line, &rest, 10) : 0;
+    long period = allowed > 0 ? strtol(rest, NULL, 10) : 0;
+    if (period > 0) quota = (int)RL_MIN(rl_ceil_div(allowed, period), MAX_THREADS);
+    fclose(file);
+}
+
+int reel_threads(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (chosen_threads) return chosen_threads;
+    pthread_once(&once, read_quota);
+    return RL_MIN(omp_get_max_threads(), quota);
+}
+
+void reel_set_threads(int count) {
+    if (RL_REQUIRE(count >= 1 && count <= MAX_THREADS, REEL_ERROR_ARGUMENT,
+                   "the number of threads must be from 1 to %d, not %d", MAX_THREADS, count))
+        chosen_threads = count;
+}
+
+int rl_parts_for(int64_t work) {
+    return work < INT64_C(2) * WORK_PER_THREAD
+               ? 1
+               : (int)RL_MIN(work / WORK_PER_THREAD, reel_threads());
+}
+
+/* One caller at a time has a team. Another, or one inside its own OpenMP region, works alone, so
+ * threads that each train a model do not each start a thread for every core. */
+static atomic_bool team_is_out;
+
+static bool take_team(int threads) {
+    return threads > 1 && !omp_in_parallel() && !atomic_exchange(&team_is_out, true);
+}
+
+void rl_parallel(int parts, rl_task task, const void *job) {
+    if (!take_team(parts)) {
+        for (int part = 0; part < parts; part++) task(job, part, parts);
+        return;
+    }
+    /* Always the whole team: libgomp ends and restarts threads when a team's size changes. */
+#pragma omp parallel for num_threads(reel_threads()) schedule(static, 1)
+    for (int part = 0; part < parts; part++) task(job, part, parts);
+    team_is_out = false;
+}
+
+rl_library_call rl_begin_library_call(int threads) {
+    rl_library_call call = {omp_get_max_threads(), take_team(threads)};
+    omp_set_num_threads(call.has_team ? threads : 1);
+    return call;
+}
+
+void rl_end_library_call(rl_library_call call) {
+    omp_set_num_threads(call.threads_before);
+    if (call.has_team) team_is_out = false;
+}
