@@ -31,7 +31,7 @@ void rl_state_free(rl_state *state);
 
 /* Loading in two phases, so that it changes everything or nothing. rl_prepare_restore does all that
  * can fail: it readies `target` for a write, and returns `value` (same shape and dtype) on its
- * device and in its layout. rl_restore then writes that, and allocates nothing. */
+ * device. rl_restore then writes that, and allocates nothing. */
 reel_tensor rl_prepare_restore(reel_tensor target, reel_tensor value);
 void rl_restore(reel_tensor target, reel_tensor prepared);
 

@@ -1,0 +1,137 @@
+/* The way forward: every op passes through here, which checks its inputs, applies autocast, runs
+ * it and records it. */
+#include "autograd/apply.h"
+
+#include "autograd/leaf.h"
+
+#include <string.h>
+
+typedef struct application {
+    const reel_op *op;
+    reel_op_call call;
+    const rl_tensor *given[REEL_OP_MAX_INPUTS];
+    reel_tensor in[REEL_OP_MAX_INPUTS], out[REEL_OP_MAX_OUTPUTS];
+    uint32_t followed; /* the inputs that need a gradient */
+} application;
+
+static bool check_definition(const reel_op *op, const reel_op_call *call) {
+    return RL_REQUIRE(op && op->size == sizeof *op && op->name && op->forward, REEL_ERROR_ARGUMENT,
+                      "an op needs .size = sizeof(reel_op), a name and a forward function") &&
+           RL_REQUIRE(call->inputs >= 0 && call->inputs <= REEL_OP_MAX_INPUTS &&
+                          call->outputs >= 1 && call->outputs <= REEL_OP_MAX_OUTPUTS,
+                      REEL_ERROR_ARGUMENT,
+                      "%s: an op has 0 to %d inputs and 1 to %d outputs, not %d and %d", op->name,
+                      REEL_OP_MAX_INPUTS, REEL_OP_MAX_OUTPUTS, call->inputs, call->outputs) &&
+           RL_REQUIRE((call->in || !call->inputs) && call->out && (call->attrs || !op->attrs_size),
+                      REEL_ERROR_ARGUMENT, "%s: its inputs, outputs or attrs are NULL", op->name);
+}
+
+/* Returns the device that the inputs share. A number goes with any. */
+static rl_device *look_up_inputs(application *self, const reel_tensor *in) {
+    rl_device *device = NULL;
+    for (int i = 0; i < self->call.inputs; i++) {
+        bool absent = !in[i] && self->op->optional & REEL_IN(i);
+        const rl_tensor *tensor = self->given[i] = absent ? NULL : rl_tensor_use(in[i]);
+        if (!tensor || rl_array_is_weak(&tensor->array)) continue;
+        if (reel_grad_enabled() && rl_tensor_requires_grad(tensor)) self->followed |= REEL_IN(i);
+        rl_device *here = tensor->array.storage->device;
+        if (device && here != device)
+            reel_fail(REEL_ERROR_DEVICE,
+                      "the inputs are on %s and on %s: move one with reel_to_device", device->name,
+                      here->name);
+        device = here;
+    }
+    return device ? device : rl_default_device();
+}
+
+/* Autocast works below the tape: the op sees and saves the cast value, but its gradient goes
+ * straight to the original, so a weight's gradient need never be rounded to half precision. */
+static reel_tensor prepare_input(const rl_tensor *tensor, reel_dtype cast) {
+    if (!tensor) return NULL;
+    reel_tensor x = rl_on_device(rl_handle_of(tensor), rl_default_device());
+    if (cast == REEL_AUTO || rl_compute_dtype(tensor->array.dtype) != REEL_F32) return x;
+    return rl_is_half(cast) ? rl_low_precision(x, cast) : rl_in_dtype(x, cast);
+}
+
+static bool has_gradient(const application *self, int output) {
+    return self->followed && !(self->op->no_grad & REEL_OUT(output)) &&
+           reel_dtype_is_float(reel_dtype_of(self->out[output]));
+}
+
+static rl_node *record(const application *self) {
+    const reel_op *op = self->op;
+    const reel_op_call *call = &self->call;
+    bool wanted = false;
+    for (int i = 0; i < call->outputs; i++) wanted |= has_gradient(self, i);
+    rl_node *node = wanted ? rl_node_new(op, call->inputs, call->outputs, op->attrs_size) : NULL;
+    if (!node) return NULL;
+    uint32_t saves = 0;
+    for (int i = 0; i < call->inputs; i++) {
+        if (!(self->followed & REEL_IN(i))) continue;
+        saves |= op->saves[i];
+        node->in[i].source = self->given[i]->source;
+        rl_node_hold(node->in[i].source.node);
+    }
+    for (int i = 0; i < call->inputs; i++)
+        if (self->in[i]) rl_port_set(&node->in[i], rl_array_of(self->in[i]), saves & REEL_IN(i));
+    for (int i = 0; i < call->outputs; i++)
+        rl_port_set(&node->out[i], rl_array_of(self->out[i]), saves & REEL_OUT(i));
+    if (op->attrs_size) memcpy(node->attrs, call->attrs, op->attrs_size);
+    if (call->keep) node->keep = rl_hold(rl_use(call->keep, NULL));
+    return node;
+}
+
+/* Forward may have returned an input, or any other tensor, so each result is a tensor of its own.
+ */
+static void run(application *self, reel_tensor *out, int wanted) {
+    const rl_cast_policy *policy = rl_settings_now()->autocast;
+    reel_dtype cast = policy ? policy->dtype_for(policy, self->op) : REEL_AUTO;
+    reel_scope scope = rl_scope_enter_plain(look_up_inputs(self, self->call.in));
+    for (int i = 0; i < self->call.inputs; i++) self->in[i] = prepare_input(self->given[i], cast);
+    self->call.in = self->in;
+    self->call.out = self->out;
+    if (reel_ok()) self->op->forward(&self->call);
+    for (int i = 0; i < self->call.outputs; i++)
+        if (RL_REQUIRE(self->out[i], REEL_ERROR_ARGUMENT, "forward did not set output %d", i))
+            rl_tensor_use(self->out[i]);
+    rl_node *node = reel_ok() ? record(self) : NULL;
+    for (int i = 0; i < wanted; i++) {
+        out[i] = reel_detach(self->out[i]);
+        rl_tensor *result = rl_tensor_use(out[i]);
+        if (!result) continue;
+        result->array.weak = false;
+        if (has_gradient(self, i)) result->source = (rl_edge){rl_node_hold(node), i};
+    }
+    rl_node_drop(node);
+    rl_scope_leave_with(scope, out, wanted);
+}
+
+static void apply(const reel_op *op, reel_op_call call, int wanted) {
+    if (!check_definition(op, &call)) {
+        for (int i = 0; call.out && i < RL_MIN(wanted, REEL_OP_MAX_OUTPUTS); i++)
+            call.out[i] = rl_invalid;
+        return;
+    }
+    application self = {op, call};
+    rl_frame frame;
+    rl_frame_enter(&frame, RL_FRAME_OP, op->name);
+    run(&self, call.out, wanted);
+    rl_frame_leave(&frame);
+}
+
+reel_tensor rl_apply_first(const reel_op *op, const void *attrs, const reel_tensor *in, int inputs,
+                           int outputs) {
+    reel_tensor first = NULL;
+    apply(op, (reel_op_call){attrs, inputs, outputs, in, &first}, 1);
+    return first;
+}
+
+reel_tensor reel_apply(const reel_op *op, const void *attrs, const reel_tensor *in, int inputs) {
+    return rl_apply_first(op, attrs, in, inputs, 1);
+}
+
+reel_status reel_apply_many(const reel_op *op, const void *attrs, const reel_tensor *in, int inputs,
+                            reel_tensor *out, int outputs) {
+    apply(op, (reel_op_call){attrs, inputs, outputs, in, out}, outputs);
+    return reel_error_status();
+}

@@ -1,0 +1,63 @@
+/* Values, below the tape. A storage is a run of device memory, or the promise of one; an array is
+ * a strided view of a storage. */
+#ifndef RL_AUTOGRAD_ARRAY_H
+#define RL_AUTOGRAD_ARRAY_H
+
+#include "backend/device.h"
+
+#include <stdatomic.h>
+
+typedef struct rl_expression rl_expression;
+typedef struct rl_operand rl_operand;
+
+typedef struct rl_storage {
+    atomic_int references;
+    rl_device *device;
+    size_t bytes;
+    void *data;               /* NULL while pending */
+    rl_block *block;          /* where the data lie, unless they lie in `whole` */
+    struct rl_storage *whole; /* a flat buffer that this is a part of */
+    uint64_t version;         /* counts writes, through any view */
+
+    rl_expression *_Atomic pending; /* how to compute the data */
+    rl_operand *readers;            /* the pending expressions that will read them */
+    atomic_bool saved;              /* the tape will want the data: store them when they go by */
+    bool is_constant;               /* every element is `constant` */
+    rl_number constant;
+} rl_storage;
+
+/* An array that a function returns holds its storage, until rl_array_drop. After a failure its
+ * storage is NULL. Functions do nothing while an error stands. */
+typedef struct rl_array {
+    rl_storage *storage;
+    int64_t offset; /* in elements */
+    reel_dtype dtype;
+    bool weak; /* made by reel_scalar or reel_integer */
+    rl_layout layout;
+} rl_array;
+
+/* `layout` is dense. rl_array_new's memory is unwritten; rl_array_unfilled has none yet. */
+rl_array rl_array_new(rl_device *device, reel_dtype dtype, const rl_layout *layout);
+rl_array rl_array_unfilled(rl_device *device, reel_dtype dtype, const rl_layout *layout);
+/* Part of a flat buffer, `offset` bytes in, as a storage with a version of its own. */
+rl_array rl_array_carve(const rl_array *flat, size_t offset, reel_dtype dtype,
+                        const rl_layout *layout);
+
+rl_array rl_array_share(const rl_array *array);
+void rl_array_drop(rl_array *array);
+void rl_storage_drop(rl_storage *storage);
+
+/* The memory as it is now. The next two bring it up to date first. */
+rl_view rl_array_view(const rl_array *array);
+rl_view rl_array_read(const rl_array *array);
+/* Also computes whatever is waiting to read the old values, and counts a new version. */
+rl_view rl_array_write(const rl_array *array);
+
+/* A dense copy on another device, in the same memory order. */
+rl_array rl_array_transfer(const rl_array *array, rl_device *device);
+
+static inline bool rl_array_is_weak(const rl_array *array) {
+    return array->weak && array->storage->is_constant;
+}
+
+#endif

@@ -1,0 +1,14 @@
+#ifndef RL_AUTOGRAD_BACKWARD_H
+#define RL_AUTOGRAD_BACKWARD_H
+
+#include "autograd/tensor.h"
+
+/* reel_backward of loss_scale * loss. The leaves remember the scale. */
+reel_status rl_backward(reel_tensor loss, const reel_backward_options *options, double loss_scale);
+
+/* Inside a gradient rule: sets grad_in[input] to memory for a kernel to fill, and returns it. Where
+ * it can, that is the leaf's own gradient, which saves a copy. Its dtype is `dtype`, or f32 if
+ * autocast made this input from f32. */
+rl_view rl_gradient_memory(reel_op_call *call, int input, reel_dtype dtype, rl_layout layout);
+
+#endif

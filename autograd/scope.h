@@ -1,0 +1,42 @@
+/* Scopes, and the settings that closing one restores. */
+#ifndef RL_AUTOGRAD_SCOPE_H
+#define RL_AUTOGRAD_SCOPE_H
+
+#include "autograd/object.h"
+#include "backend/device.h"
+
+#include <reel/autograd.h>
+
+/* The hook through which a higher layer steers autocast. It heads that layer's own object. */
+typedef struct rl_cast_policy {
+    rl_object object;
+    /* The dtype for an op's f32, f16 and bf16 inputs, or REEL_AUTO to leave them. */
+    reel_dtype (*dtype_for)(const struct rl_cast_policy *policy, const reel_op *op);
+} rl_cast_policy;
+
+/* Whoever sets an object here also gives it to rl_scope_hold. */
+typedef struct rl_settings {
+    bool no_grad;
+    rl_cast_policy *autocast; /* NULL when off */
+    rl_device *device;        /* NULL for the CPU */
+    rl_object *rng;           /* NULL for the thread's own stream */
+} rl_settings;
+
+rl_settings *rl_settings_now(void);
+rl_device *rl_default_device(void);
+
+/* Hold an object until the current scope closes, or until the thread ends. */
+bool rl_scope_hold(void *object);
+bool rl_thread_hold(void *object);
+
+/* The library's own scope around an op, a module or a callback. While it is open, the user cannot
+ * close it or any scope outside it, so what the library is using stays alive. */
+reel_scope rl_scope_enter(void);
+/* The same with recording and autocast off, and `device` as the default unless it is NULL. */
+reel_scope rl_scope_enter_plain(rl_device *device);
+reel_status rl_scope_leave(reel_scope scope);
+/* Leaves, handing `count` results to the scope outside. After a failure they are all invalid. */
+void rl_scope_leave_with(reel_scope scope, reel_tensor *results, int count);
+reel_tensor rl_scope_leave_returning(reel_scope scope, reel_tensor result);
+
+#endif
