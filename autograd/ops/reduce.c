@@ -1,0 +1,123 @@
+/* Reductions over any set of axes. */
+#include "autograd/ops/op.h"
+
+typedef struct reduction {
+    rl_reduce_op op;
+    reel_axes axes;
+    bool keep_dims;
+} reduction;
+
+/* A bit for each axis to reduce. */
+static unsigned axis_bits(const reel_axes *axes, int rank) {
+    unsigned bits = axes->rank == 0 ? ~0U : 0;
+    if (!rl_check_rank(axes->rank)) return 0;
+    for (int i = 0, axis; i < axes->rank && rl_resolve_axis(axes->dim[i], rank, &axis); i++) {
+        if (bits >> axis & 1) reel_fail(REEL_ERROR_ARGUMENT, "axis %d is given twice", axis);
+        bits |= 1U << axis;
+    }
+    return bits;
+}
+
+/* The result's shape with keep_dims, and how many elements go into each of its own. */
+static reel_shape kept_shape(reel_shape shape, unsigned bits, int64_t *terms) {
+    *terms = 1;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        if (!(bits >> axis & 1)) continue;
+        *terms *= shape.dim[axis];
+        shape.dim[axis] = 1;
+    }
+    return shape;
+}
+
+static reel_dtype result_dtype(rl_reduce_op op, reel_dtype dtype) {
+    if (op == RL_REDUCE_ARGMAX || op == RL_REDUCE_ARGMIN) return REEL_I64;
+    if (op == RL_REDUCE_MAX || op == RL_REDUCE_MIN) return dtype;
+    return reel_dtype_is_float(dtype) ? dtype : REEL_I64;
+}
+
+static void reduce_forward(reel_op_call *call) {
+    const reduction *self = call->attrs;
+    rl_view x = rl_read(call->in[0]);
+    unsigned bits = axis_bits(&self->axes, x.layout.shape.rank);
+    int64_t terms;
+    reel_shape shape = kept_shape(x.layout.shape, bits, &terms);
+    if (self->op == RL_REDUCE_MEAN) rl_check_float(call->in[0], "the input");
+    if (!RL_REQUIRE(terms > 0 || self->op < RL_REDUCE_MAX, REEL_ERROR_SHAPE,
+                    "there is no extreme along an empty axis of shape %s",
+                    RL_SHAPE_TEXT(x.layout.shape)))
+        return;
+    rl_view out = rl_output(call, 0, result_dtype(self->op, x.dtype), rl_row_major(&shape));
+    RL_KERNEL(reduce, self->op, &x, &out);
+    if (self->keep_dims || !reel_ok()) return;
+    for (int axis = shape.rank - 1; axis >= 0; axis--)
+        if (bits >> axis & 1) rl_remove_axis(&out.layout, axis);
+    call->out[0] = rl_restride(call->out[0], out.layout, 0);
+}
+
+/* Something shaped as the result, with the reduced axes put back so that it broadcasts. */
+static reel_tensor with_kept_dims(const reel_op_call *call, reel_tensor reduced, int64_t *terms) {
+    const reduction *self = call->attrs;
+    reel_shape shape = call->in_shape[0];
+    return rl_widen(
+        reel_reshape(reduced, kept_shape(shape, axis_bits(&self->axes, shape.rank), terms)));
+}
+
+static void sum_backward(reel_op_call *call) {
+    int64_t terms;
+    reel_tensor g = with_kept_dims(call, call->grad_out[0], &terms);
+    if (((const reduction *)call->attrs)->op == RL_REDUCE_MEAN)
+        g = reel_div(g, reel_integer(terms));
+    /* Rounded while it is small, so that the expansion stays a view. */
+    call->grad_in[0] =
+        reel_expand(rl_in_dtype(g, reel_dtype_of(call->grad_out[0])), call->in_shape[0]);
+}
+
+/* Each element's gradient is the product of the others. Dividing the whole product by it would
+ * fail at a zero, so zeros are left out and counted. */
+static void prod_backward(reel_op_call *call) {
+    reel_axes axes = ((const reduction *)call->attrs)->axes;
+    int64_t terms;
+    reel_tensor g = with_kept_dims(call, call->grad_out[0], &terms), zero = reel_integer(0);
+    reel_tensor is_zero = reel_eq(call->in[0], zero);
+    reel_tensor nonzero = reel_where(is_zero, reel_integer(1), rl_widen(call->in[0]));
+    reel_tensor no_other_zero = reel_eq(reel_sum(is_zero, axes, true), is_zero);
+    reel_tensor others = reel_div(reel_prod(nonzero, axes, true), nonzero);
+    call->grad_in[0] = reel_mul(g, reel_where(no_other_zero, others, zero));
+}
+
+static void extreme_backward(reel_op_call *call) {
+    reel_axes axes = ((const reduction *)call->attrs)->axes;
+    int64_t terms;
+    reel_tensor g = with_kept_dims(call, call->grad_out[0], &terms), x = rl_widen(call->in[0]);
+    reel_tensor chosen =
+        reel_add(reel_eq(x, with_kept_dims(call, call->out[0], &terms)), reel_ne(x, x));
+    call->grad_in[0] =
+        reel_where(chosen, reel_div(g, reel_sum(chosen, axes, true)), reel_integer(0));
+}
+
+#define REDUCTION(NAME, OP, ...)                                                          \
+    RL_OP(NAME, .forward = reduce_forward, .attrs_size = sizeof(reduction), __VA_ARGS__); \
+    reel_tensor reel_##NAME(reel_tensor x, reel_axes axes, bool keep_dims) {              \
+        reduction attrs = {OP, axes, keep_dims};                                          \
+        return RL_APPLY(NAME, &attrs, 1, x);                                              \
+    }
+
+REDUCTION(sum, RL_REDUCE_SUM, .backward = sum_backward, .cast = REEL_CAST_F32)
+REDUCTION(mean, RL_REDUCE_MEAN, .backward = sum_backward)
+REDUCTION(prod, RL_REDUCE_PROD, .backward = prod_backward, .cast = REEL_CAST_F32,
+          .saves = {REEL_IN(0)})
+REDUCTION(max, RL_REDUCE_MAX, .backward = extreme_backward, .saves = {REEL_IN(0) | REEL_OUT(0)})
+REDUCTION(min, RL_REDUCE_MIN, .backward = extreme_backward, .saves = {REEL_IN(0) | REEL_OUT(0)})
+
+RL_OP(argmax, .forward = reduce_forward);
+RL_OP(argmin, .forward = reduce_forward);
+
+reel_tensor reel_argmax(reel_tensor x, int axis, bool keep_dims) {
+    reduction attrs = {RL_REDUCE_ARGMAX, REEL_AXES(axis), keep_dims};
+    return RL_APPLY(argmax, &attrs, 1, x);
+}
+
+reel_tensor reel_argmin(reel_tensor x, int axis, bool keep_dims) {
+    reduction attrs = {RL_REDUCE_ARGMIN, REEL_AXES(axis), keep_dims};
+    return RL_APPLY(argmin, &attrs, 1, x);
+}
