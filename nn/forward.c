@@ -1,0 +1,95 @@
+/* Calling a module: its scope, its name in messages, and its hooks. */
+#include "nn/backward_hooks.h"
+
+#include <string.h>
+
+static _Thread_local rl_module *running;
+
+reel_module reel_running_module(void) { return running ? running->object.handle : NULL; }
+
+static void call_forward_hooks(const rl_module *module, reel_tensor *in, reel_tensor *out) {
+    reel_module_call call = {module->object.handle, module->options.inputs, module->options.outputs,
+                             in, out};
+    for (rl_hook hook = {0}; rl_hooks_next(&module->hooks, RL_AFTER_FORWARD, &hook);)
+        ((reel_module_hook)hook.function)(hook.context, &call);
+}
+
+static void compute(rl_module *module, bool with_relu, reel_tensor *in, reel_tensor *out) {
+    rl_watch *watch = rl_watch_inputs(module, in);
+    if (!reel_ok()) return;
+    if (module->options.forward_many)
+        module->options.forward_many(module->self, in, out);
+    else
+        out[0] =
+            (with_relu ? module->forward_with_relu : module->options.forward)(module->self, in[0]);
+    call_forward_hooks(module, in, out);
+    for (int i = 0; i < module->options.outputs; i++)
+        if (RL_REQUIRE(out[i], REEL_ERROR_ARGUMENT, "%s gave NULL as output %d", module->kind, i))
+            rl_tensor_use(out[i]);
+    rl_watch_outputs(watch, out);
+}
+
+/* `given` and `results` may be the same array. */
+static void run(rl_module *module, bool with_relu, const reel_tensor *given, reel_tensor *results) {
+    int outputs = module->options.outputs;
+    reel_tensor in[REEL_OP_MAX_INPUTS] = {0}, out[REEL_OP_MAX_OUTPUTS] = {0};
+    memcpy(in, given, (size_t)module->options.inputs * sizeof(reel_tensor));
+    rl_module *caller = running;
+    reel_scope scope = rl_scope_enter();
+    rl_scope_hold(module);
+    rl_frame frame;
+    rl_frame_enter(&frame, RL_FRAME_MODULE, module->name);
+    running = module;
+    compute(module, with_relu, in, out);
+    running = caller;
+    rl_frame_leave(&frame);
+    rl_scope_leave_with(scope, out, outputs);
+    memcpy(results, out, (size_t)outputs * sizeof(reel_tensor));
+}
+
+reel_status reel_forward_many(reel_module module, const reel_tensor *in, int inputs,
+                              reel_tensor *out, int outputs) {
+    rl_module *self = module ? rl_module_use(module) : NULL;
+    int takes = self ? self->options.inputs : inputs, gives = self ? self->options.outputs : inputs;
+    if (!RL_REQUIRE(in && out && inputs > 0, REEL_ERROR_ARGUMENT,
+                    "a module needs inputs, and a place for its outputs") ||
+        !RL_REQUIRE(inputs == takes && outputs == gives, REEL_ERROR_ARGUMENT,
+                    "%s takes %d inputs and gives %d outputs, but was called with %d and %d",
+                    reel_module_kind(module), takes, gives, inputs, outputs)) {
+        for (int i = 0; out && i < outputs; i++) out[i] = rl_invalid;
+    } else if (self) {
+        run(self, false, in, out);
+    } else {
+        memmove(out, in, (size_t)inputs * sizeof(reel_tensor));
+    }
+    return reel_error_status();
+}
+
+reel_tensor reel_forward(reel_module module, reel_tensor x) {
+    reel_forward_many(module, &x, 1, &x, 1);
+    return x;
+}
+
+reel_tensor rl_forward_with_relu(rl_module *module, reel_tensor x) {
+    run(module, true, &x, &x);
+    return x;
+}
+
+static int64_t add_hook(reel_module module, rl_module_event event, reel_module_hook hook,
+                        void *context) {
+    rl_module *self = rl_module_use(module);
+    return self ? rl_hooks_add(&self->hooks, event, (void (*)(void))hook, context) : 0;
+}
+
+int64_t reel_on_forward(reel_module module, reel_module_hook hook, void *context) {
+    return add_hook(module, RL_AFTER_FORWARD, hook, context);
+}
+
+int64_t reel_on_backward(reel_module module, reel_module_hook hook, void *context) {
+    return add_hook(module, RL_AFTER_BACKWARD, hook, context);
+}
+
+void reel_remove_module_hook(reel_module module, int64_t hook) {
+    rl_module *self = rl_lookup(module, &rl_module_class);
+    if (self) rl_hooks_remove(&self->hooks, hook);
+}

@@ -1,0 +1,46 @@
+/* The module object, as the files of this folder see it. */
+#ifndef RL_NN_MODULE_H
+#define RL_NN_MODULE_H
+
+#include "autograd/hooks.h"
+#include "autograd/tensor.h"
+
+#include <reel/module.h>
+#include <stdalign.h>
+
+typedef enum rl_member_kind { RL_CHILD, RL_PARAMETER, RL_BUFFER } rl_member_kind;
+
+typedef struct rl_member {
+    char *name;
+    rl_member_kind kind;
+    rl_object *object;
+} rl_member;
+
+typedef enum rl_module_event { RL_AFTER_FORWARD, RL_AFTER_BACKWARD } rl_module_event;
+
+typedef struct rl_module {
+    rl_object object;
+    char *kind;
+    char *name; /* in its first parent, for messages; NULL until it has one */
+    reel_module_options options;
+    bool training;
+    RL_LIST(rl_member) members;
+    rl_hooks hooks;
+
+    /* What lets a Sequential run a layer and the ReLU after it as one op, with the same bits. */
+    reel_tensor (*forward_with_relu)(void *self, reel_tensor x);
+    bool is_relu;
+
+    alignas(max_align_t) char self[]; /* the copy of the user's struct */
+} rl_module;
+
+extern const rl_class rl_module_class;
+
+static inline rl_module *rl_module_use(reel_module module) {
+    return rl_use(module, &rl_module_class);
+}
+
+/* reel_forward, through the module's forward_with_relu. */
+reel_tensor rl_forward_with_relu(rl_module *module, reel_tensor x);
+
+#endif
