@@ -1,0 +1,1 @@
+reel_part(optim SOURCES optimizer.c pack.c schedule.c step.c)

@@ -1,0 +1,78 @@
+/* Gradients and moments lie in flat buffers, in the order of the parameters, so a whole model's can
+ * be sent or scanned at once. Each part is still a storage of its own, with its own version. */
+#include "optim/optimizer.h"
+
+typedef enum content { GRADIENT, MOMENT, STEP_COUNT } content;
+
+/* What the part for one parameter looks like. It has no storage. */
+static rl_array part_for(const rl_trained *trained, content kind) {
+    const rl_array *weight = &trained->tensor->array;
+    if (kind == STEP_COUNT) return (rl_array){.dtype = REEL_I64};
+    return (rl_array){.dtype = kind == MOMENT ? rl_compute_dtype(weight->dtype) : weight->dtype,
+                      .layout = rl_dense_like(&weight->layout.shape, &weight->layout)};
+}
+
+static bool is_frozen(const rl_trained *trained) {
+    return !((const rl_leaf *)trained->node->attrs)->requires_grad;
+}
+
+/* Frozen parameters get no place: they may be most of a model. */
+static size_t bytes_for(const rl_trained *trained, content kind) {
+    enum { ALIGNMENT = 256 };
+    rl_array part = part_for(trained, kind);
+    int64_t bytes = rl_numel(&part.layout.shape) * (int64_t)reel_dtype_size(part.dtype);
+    return is_frozen(trained) ? 0 : (size_t)rl_round_up(bytes, kind == STEP_COUNT ? 8 : ALIGNMENT);
+}
+
+static rl_array zeroed_buffer(const rl_optim *optim, content kind) {
+    size_t bytes = 0;
+    for (int i = 0; i < optim->trained.count; i++)
+        bytes += bytes_for(&optim->trained.items[i], kind);
+    rl_layout layout = rl_row_major(&REEL_SHAPE((int64_t)(bytes / sizeof(int64_t))));
+    return rl_constant(optim->device, REEL_I64, &layout, (rl_number){0});
+}
+
+typedef void (*part_taker)(rl_trained *trained, rl_array part, void *context);
+
+/* A frozen parameter's part is a constant 0, which gets memory if it is ever written. */
+static void deal_out(rl_optim *optim, content kind, part_taker take, void *context) {
+    rl_array flat = zeroed_buffer(optim, kind);
+    size_t offset = 0;
+    for (int i = 0; i < optim->trained.count && reel_ok(); i++) {
+        rl_trained *trained = &optim->trained.items[i];
+        rl_array part = part_for(trained, kind);
+        take(trained,
+             is_frozen(trained)
+                 ? rl_constant(optim->device, part.dtype, &part.layout, (rl_number){0})
+                 : rl_array_carve(&flat, offset, part.dtype, &part.layout),
+             context);
+        offset += bytes_for(trained, kind);
+    }
+    rl_array_drop(&flat);
+}
+
+static void take_gradient(rl_trained *trained, rl_array part, void *tally) {
+    rl_leaf_rehouse(trained->node->attrs, part, tally);
+}
+
+static void take_moment(rl_trained *trained, rl_array part, void *which) {
+    rl_array_drop(&trained->moment[*(int *)which]);
+    trained->moment[*(int *)which] = part;
+}
+
+static void take_step_count(rl_trained *trained, rl_array part, void *unused) {
+    (void)unused;
+    trained->steps = part;
+}
+
+void rl_pack(rl_optim *optim, int moments) {
+    if (!reel_ok()) return;
+    deal_out(optim, STEP_COUNT, take_step_count, NULL);
+    for (int i = 0; i < moments; i++) deal_out(optim, MOMENT, take_moment, &i);
+    deal_out(optim, GRADIENT, take_gradient, rl_tally_new());
+}
+
+void rl_ensure_velocity(rl_optim *optim) {
+    if (!optim->trained.items[optim->trained.count - 1].moment[0].storage)
+        deal_out(optim, MOMENT, take_moment, &(int){0});
+}
