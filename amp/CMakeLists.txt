@@ -1,0 +1,1 @@
+reel_part(amp SOURCES amp.c)
