@@ -1,0 +1,9 @@
+add_executable(minimal minimal.c)
+target_link_libraries(minimal PRIVATE reel::reel)
+
+add_library(example_support OBJECT flags.c progress.c)
+target_compile_definitions(example_support PUBLIC _DEFAULT_SOURCE)
+target_link_libraries(example_support PUBLIC reel::reel)
+
+add_executable(fashion_mnist fashion_mnist.c)
+target_link_libraries(fashion_mnist PRIVATE example_support)
