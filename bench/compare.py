@@ -1,0 +1,186 @@
+"""Measures Reel beside PyTorch and JAX on the CPU.
+
+Times drift, so the sides run in turn for several rounds. A speed-up is the median over the rounds
+of the peer's time divided by Reel's. Each run's figure goes to standard error as it arrives.
+"""
+
+import argparse
+import json
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import report
+from report import REEL, Result, Rounds
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("REEL_BUILD_DIR", ROOT / "build"))
+PEER_PROGRAMS = ROOT / "bench" / "peers"
+
+RECIPE = "fashion"
+WORKLOADS = ["tiny", "mlp", "resnet", RECIPE]
+PEERS = ["eager", "compile", "jax"]
+
+Command = Sequence[object]
+
+
+def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
+    def positive_number(text: str) -> float:
+        if not kind(text) > 0:
+            raise argparse.ArgumentTypeError(f"{text} is not above 0")
+        return kind(text)
+
+    return positive_number
+
+
+def list_of(choices: list[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        for word in text.split(","):
+            if word not in choices:
+                raise argparse.ArgumentTypeError(f'"{word}" is none of {", ".join(choices)}')
+        return text.split(",")
+
+    return parse
+
+
+def parse_flags() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/compare", description=__doc__)
+    add = parser.add_argument
+    add("workloads", nargs="*", metavar="WORKLOAD", help=f"{', '.join(WORKLOADS)} (default: all)")
+    add(
+        "--precision",
+        type=list_of(["fp32", "bf16", "fp16"]),
+        default="fp32,bf16",
+        metavar="LIST",
+        help="of fp32, bf16 and fp16 (default: %(default)s)",
+    )
+    add(
+        "--peers",
+        type=list_of(PEERS),
+        default=",".join(PEERS),
+        metavar="LIST",
+        help="PyTorch eager, torch.compile, and JAX, which has no fp16 and no recipe here "
+        "(default: %(default)s)",
+    )
+    add("--rounds", type=positive(int), metavar="N", help=f"default: 5, and 3 for {RECIPE}")
+    add("--seconds", type=positive(float), default=2, help="of each step benchmark (default: 2)")
+    add("--stop-after", type=positive(int), metavar="N", help=f"end {RECIPE} after N steps")
+    add(
+        "--data",
+        default="/usr/share/datasets/fashion-mnist",
+        metavar="FOLDER",
+        help=f"the IDX files for {RECIPE} (default: %(default)s)",
+    )
+    add("--python", metavar="PATH", help="an interpreter that has the peers: nothing is installed")
+    flags = parser.parse_args()
+    for workload in set(flags.workloads) - set(WORKLOADS):
+        parser.error(f'"{workload}" is none of {", ".join(WORKLOADS)}')
+    return flags
+
+
+def run(command: Command, environment: dict[str, str] | None = None, quiet: bool = True) -> str:
+    """Returns the command's output. A failure ends the comparison: no peer drops out unseen."""
+    words = [str(word) for word in command]
+    try:
+        done = subprocess.run(
+            words,
+            env={**os.environ, **(environment or {})},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE if quiet else None,
+            text=True,
+            check=False,
+        )
+    except OSError as error:
+        sys.exit(f"compare: cannot run {words[0]}: {error.strerror}")
+    if done.returncode != 0:
+        sys.exit(f"{done.stderr or ''}compare: status {done.returncode} from {shlex.join(words)}")
+    return done.stdout
+
+
+def parse_result(output: str) -> Result:
+    """The last line: JSON, or the key=value pairs of an example."""
+    line = output.splitlines()[-1]
+    if line.startswith("{"):
+        return dict(json.loads(line))
+    return {key: float(value) for key, value in (pair.split("=") for pair in line.split())}
+
+
+def install_peers() -> Path:
+    folder = BUILD / "compare" / "python"
+    run([ROOT / "scripts" / "python-env", folder, PEER_PROGRAMS / "requirements.txt"], quiet=False)
+    return folder / "bin" / "python"
+
+
+def peer_environment(threads: int) -> dict[str, str]:
+    return {
+        "OMP_NUM_THREADS": str(threads),
+        "JAX_PLATFORMS": "cpu",
+        "TORCHINDUCTOR_CACHE_DIR": str(BUILD / "compare" / "inductor"),
+        # A malloc that keeps its pages, so that a step does not fault them in again.
+        "MALLOC_MMAP_MAX_": "0",
+        "MALLOC_TRIM_THRESHOLD_": str(1 << 36),
+    }
+
+
+def step_commands(flags: argparse.Namespace, workload: str, precision: str) -> dict[str, Command]:
+    shared = [workload, "--precision", precision, "--seconds", flags.seconds]
+    torch = [flags.python, PEER_PROGRAMS / "torch_steps.py", *shared]
+    commands: dict[str, Command] = {
+        REEL: [BUILD / "bench" / "reel-bench", *shared, "--device", "cpu", "--ceiling"],
+        "eager": torch,
+        "compile": [*torch, "--compile"],
+    }
+    if precision != "fp16":
+        commands["jax"] = [flags.python, PEER_PROGRAMS / "jax_steps.py", *shared]
+    return commands
+
+
+def recipe_commands(flags: argparse.Namespace, precision: str, seed: int) -> dict[str, Command]:
+    shared = ["--precision", precision, "--data", flags.data, "--seed", seed]
+    if flags.stop_after:
+        shared += ["--stop-after", flags.stop_after]
+    torch = [flags.python, PEER_PROGRAMS / "torch_fashion.py", *shared]
+    return {
+        REEL: [BUILD / "examples" / "fashion_mnist", *shared, "--device", "cpu"],
+        "eager": torch,
+        "compile": [*torch, "--compile"],
+    }
+
+
+def measure(flags: argparse.Namespace, workload: str, precision: str, threads: int) -> Rounds:
+    rounds: Rounds = {}
+    for number in range(flags.rounds or (3 if workload == RECIPE else 5)):
+        if workload == RECIPE:
+            commands = recipe_commands(flags, precision, seed=number)
+        else:
+            commands = step_commands(flags, workload, precision)
+        sides = [side for side in commands if side == REEL or side in flags.peers]
+        # The order flips, so that a steady drift favours no side.
+        for side in reversed(sides) if number % 2 else sides:
+            environment = None if side == REEL else peer_environment(threads)
+            result = parse_result(run(commands[side], environment))
+            rounds.setdefault(side, []).append(result)
+            place = f"{workload} {precision}, round {number + 1}"
+            print(f"{place}: {report.describe_run(side, result)}", file=sys.stderr)
+    return rounds
+
+
+def main() -> None:
+    flags = parse_flags()
+    run([ROOT / "scripts" / "build", "reel-bench", "fashion_mnist"], quiet=False)
+    flags.python = flags.python or install_peers()
+
+    probe = [BUILD / "bench" / "reel-bench", "tiny", "--device", "cpu", "--seconds", "0.01"]
+    machine = parse_result(run(probe))
+    print(machine["description"], flush=True)
+    for workload in flags.workloads or WORKLOADS:
+        for precision in flags.precision:
+            rounds = measure(flags, workload, precision, machine["threads"])
+            print(f"\n{report.table(f'{workload} {precision}', rounds)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

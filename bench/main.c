@@ -1,0 +1,121 @@
+/* reel-bench: times the training steps of one workload, and prints a line of JSON. */
+#include "ceiling.h"
+#include "flop.h"
+#include "timing.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { EXIT_USAGE = 2, MAX_SECONDS = 3600 };
+
+typedef struct request {
+    const workload *work;
+    reel_device device;
+    reel_dtype precision;
+    double seconds;
+    bool ceiling;
+} request;
+
+static void print_usage(FILE *stream) {
+    fputs("Usage: reel-bench WORKLOAD [FLAG]...\n"
+          "Times whole training steps, and prints a line of JSON. The workloads are:",
+          stream);
+    for (const workload *work = workloads; work->name; work++) fprintf(stream, " %s", work->name);
+    fputs("\n\n"
+          "  --precision NAME  fp32 (the default), bf16, fp16 or auto\n"
+          "  --device NAME     auto (the default), cpu, cuda or cuda:N\n"
+          "  --seconds S       how long to measure, after the warm-up (default 2)\n"
+          "  --ceiling         also measure the CPU's peak rate, and give a step's time at it\n"
+          "  --help            print this\n",
+          stream);
+}
+
+static _Noreturn void refuse(void) {
+    print_usage(stderr);
+    exit(EXIT_USAGE);
+}
+
+static const workload *parse_workload(int count, char **words) {
+    if (count != 1) {
+        reel_fail(REEL_ERROR_ARGUMENT, "name one workload, not %d", count);
+        refuse();
+    }
+    for (const workload *work = workloads; work->name; work++)
+        if (strcmp(work->name, words[0]) == 0) return work;
+    reel_fail(REEL_ERROR_ARGUMENT, "there is no workload \"%s\"", words[0]);
+    refuse();
+}
+
+static double parse_seconds(const char *text) {
+    char *end = NULL;
+    double seconds = strtod(text, &end);
+    if (*end || !(seconds > 0 && seconds <= MAX_SECONDS))
+        reel_fail(REEL_ERROR_ARGUMENT, "--seconds takes a number above 0 and up to %d, not \"%s\"",
+                  MAX_SECONDS, text);
+    return seconds;
+}
+
+static request parse_request(int argc, char **argv) {
+    static const struct option options[] = {
+        {"precision", required_argument, NULL, 'p'},
+        {"device", required_argument, NULL, 'd'},
+        {"seconds", required_argument, NULL, 's'},
+        {"ceiling", no_argument, NULL, 'c'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    request asked = {.device = reel_best_device(), .precision = REEL_F32, .seconds = 2};
+    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+        switch (option) {
+        case 'p': asked.precision = reel_parse_precision(optarg); break;
+        case 'd': asked.device = reel_parse_device(optarg); break;
+        case 's': asked.seconds = parse_seconds(optarg); break;
+        case 'c': asked.ceiling = true; break;
+        case 'h': print_usage(stdout); exit(EXIT_SUCCESS);
+        default: refuse();
+        }
+    }
+    asked.work = parse_workload(argc - optind, argv + optind);
+    if (asked.ceiling && asked.device.kind != REEL_DEVICE_CPU)
+        reel_fail(REEL_ERROR_ARGUMENT, "--ceiling measures the CPU: add --device cpu");
+    if (!reel_ok()) refuse();
+    if (asked.precision == REEL_AUTO) asked.precision = reel_best_precision(asked.device);
+    return asked;
+}
+
+static const char *precision_name(reel_dtype dtype) {
+    return dtype == REEL_F32 ? "fp32" : dtype == REEL_F16 ? "fp16" : "bf16";
+}
+
+static void print_json_string(const char *text) {
+    putchar('"');
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++)
+        printf(*c < ' ' || *c == '"' || *c == '\\' ? "\\u%04x" : "%c", *c);
+    putchar('"');
+}
+
+static void print_result(const request *asked, timing steps, double gflop) {
+    printf("{\"workload\": \"%s\", \"precision\": \"%s\", \"device\": \"%s\", \"ms\": %.5g, "
+           "\"gflop\": %.5g, \"peak_bytes\": %zu, \"threads\": %d, \"description\": ",
+           asked->work->name, precision_name(asked->precision), reel_device_name(asked->device),
+           steps.ms, gflop, steps.peak_bytes, reel_threads());
+    print_json_string(reel_device_description(asked->device));
+    if (asked->ceiling) {
+        ceiling peak = measure_ceiling(asked->precision, reel_threads());
+        printf(", \"ceiling_ms\": %.5g, \"ceiling_gflop_per_s\": %.5g, "
+               "\"ceiling_instructions\": \"%s\"",
+               1e3 * gflop / peak.gflop_per_s, peak.gflop_per_s, peak.instructions);
+    }
+    puts("}");
+}
+
+int main(int argc, char **argv) {
+    request asked = parse_request(argc, argv);
+    reel_scope all = reel_scope_open();
+    reel_use_device(asked.device);
+    timing steps = time_steps(asked.work, asked.precision, asked.seconds);
+    double gflop = 1e-9 * flop_per_step(asked.work);
+    if (reel_ok()) print_result(&asked, steps, gflop);
+    return reel_scope_close(all) != REEL_OK;
+}

@@ -1,0 +1,96 @@
+"""The workloads of bench/workloads.c in PyTorch. Prints a line of JSON."""
+
+import argparse
+import itertools
+import json
+from functools import partial
+
+import torch
+from timing import BATCHES, median_ms
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, mse_loss
+from torch_trainer import DTYPES, Trainer, channels_last
+
+CLASSES = 10
+
+adamw = partial(torch.optim.AdamW, fused=True)
+sgd = partial(torch.optim.SGD, lr=0.01, momentum=0.9, fused=True)
+relu = partial(nn.ReLU, inplace=True)
+
+
+def tiny() -> nn.Module:
+    return nn.Sequential(
+        nn.Linear(16, 64), nn.Tanh(), nn.Linear(64, 64), nn.Tanh(), nn.Linear(64, 1)
+    )
+
+
+def mlp() -> nn.Module:
+    return nn.Sequential(
+        nn.Linear(784, 512), relu(), nn.Linear(512, 512), relu(), nn.Linear(512, CLASSES)
+    )
+
+
+def conv_norm(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Module:
+    conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
+    return nn.Sequential(conv, nn.BatchNorm2d(outputs))
+
+
+class Residual(nn.Module):
+    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+        super().__init__()
+        self.body = nn.Sequential(
+            conv_norm(inputs, outputs, 3, stride), relu(), conv_norm(outputs, outputs, 3, 1)
+        )
+        changes = inputs != outputs or stride != 1
+        self.shortcut = conv_norm(inputs, outputs, 1, stride) if changes else nn.Identity()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.body(x).add_(self.shortcut(x)).relu_()
+
+
+def resnet() -> nn.Module:
+    return nn.Sequential(
+        conv_norm(1, 32, 3, 1),
+        relu(),
+        Residual(32, 32, 1),
+        Residual(32, 64, 2),
+        Residual(64, 128, 2),
+        nn.AdaptiveAvgPool2d(1),
+        nn.Flatten(),
+        nn.Linear(128, CLASSES),
+    )
+
+
+def tiny_batch() -> tuple[Tensor, Tensor]:
+    return torch.randn(32, 16), torch.randn(32, 1)
+
+
+def labelled_noise(*shape: int) -> tuple[Tensor, Tensor]:
+    return channels_last(torch.randn(shape)), torch.randint(CLASSES, shape[:1])
+
+
+WORKLOADS = {
+    "tiny": (tiny, mse_loss, adamw, partial(tiny_batch)),
+    "mlp": (mlp, cross_entropy, adamw, partial(labelled_noise, 256, 784)),
+    "resnet": (resnet, cross_entropy, sgd, partial(labelled_noise, 64, 1, 28, 28)),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workload", choices=WORKLOADS)
+    parser.add_argument("--precision", choices=DTYPES, required=True)
+    parser.add_argument("--seconds", type=float, required=True)
+    parser.add_argument("--compile", action="store_true")
+    flags = parser.parse_args()
+
+    torch.manual_seed(0)
+    model, loss, optimizer, random_batch = WORKLOADS[flags.workload]
+    trainer = Trainer(model(), loss, optimizer, flags.precision, flags.compile)
+    batches = itertools.cycle([random_batch() for _ in range(BATCHES)])
+    ms = median_ms(lambda: trainer.step(*next(batches)), torch.cpu.synchronize, flags.seconds)
+    print(json.dumps({"ms": ms, "version": torch.__version__}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+"""One training step in PyTorch, with the settings that make it fastest."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+Loss = Callable[[Tensor, Tensor], Tensor]
+
+
+def channels_last(x: Tensor) -> Tensor:
+    return x.to(memory_format=torch.channels_last) if x.dim() == 4 else x
+
+
+class Trainer:
+    """Autocast over fp32 weights, with loss scaling in fp16."""
+
+    def __init__(
+        self,
+        model: nn.Module,
+        loss: Loss,
+        optimizer: Callable[[list[nn.Parameter]], torch.optim.Optimizer],
+        precision: str,
+        compiled: bool,
+    ) -> None:
+        self.model = model.to(memory_format=torch.channels_last)
+        self.optimizer = optimizer(list(model.parameters()))
+        self.dtype = DTYPES[precision]
+        self.scaler = torch.amp.GradScaler("cpu") if precision == "fp16" else None
+
+        def forward(x: Tensor, y: Tensor) -> Tensor:
+            return loss(self.predict(x), y)
+
+        self.loss = torch.compile(forward, dynamic=False) if compiled else forward
+
+    def predict(self, x: Tensor) -> Tensor:
+        if self.dtype == torch.float32:
+            return self.model(x)  # even a disabled autocast costs microseconds
+        with torch.autocast("cpu", self.dtype):
+            return self.model(x).float()
+
+    def step(self, x: Tensor, y: Tensor) -> None:
+        loss = self.loss(x, y)
+        if self.scaler:
+            self.scaler.scale(loss).backward()
+            self.scaler.step(self.optimizer)
+            self.scaler.update()
+        else:
+            loss.backward()
+            self.optimizer.step()
+        self.optimizer.zero_grad()

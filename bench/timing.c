@@ -1,0 +1,75 @@
+#include "timing.h"
+
+#include "clock.h"
+
+#include <stdlib.h>
+
+enum { BATCHES = 8, MIN_WARM_UP_STEPS = 3, MIN_BURSTS = 5, MAX_BURSTS = 100 };
+
+typedef struct trainer {
+    const workload *work;
+    reel_module model;
+    reel_optim optim;
+    reel_amp amp;
+    reel_batch batches[BATCHES];
+    int64_t steps;
+} trainer;
+
+static void step(trainer *run) {
+    reel_scope scope = reel_scope_open();
+    reel_autocast(run->amp);
+    reel_batch batch = run->batches[run->steps++ % BATCHES];
+    reel_amp_backward(run->amp, run->work->loss(reel_forward(run->model, batch.x), batch.y));
+    reel_amp_step(run->amp, run->optim);
+    reel_scope_close(scope);
+}
+
+/* Seconds per step. The device is waited for only at the end, so its queue can stay full. */
+static double time_burst(trainer *run, int64_t steps) {
+    double start = seconds_now();
+    for (int64_t i = 0; i < steps && reel_ok(); i++) step(run);
+    reel_synchronize(reel_default_device());
+    return (seconds_now() - start) / (double)steps;
+}
+
+/* Fills the caches of memory and plans, and returns the seconds of the fastest step. */
+static double warm_up(trainer *run, double seconds) {
+    double end = seconds_now() + seconds, fastest = INFINITY;
+    for (int i = 0; reel_ok() && (i < MIN_WARM_UP_STEPS || seconds_now() < end); i++)
+        fastest = fmin(fastest, time_burst(run, 1));
+    return fastest;
+}
+
+static int compare_doubles(const void *a, const void *b) {
+    double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+static double median(double *values, int count) {
+    qsort(values, (size_t)count, sizeof *values, compare_doubles);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+static double median_step(trainer *run, double seconds) {
+    double estimate = fmax(warm_up(run, seconds / 4), 1e-7); /* a coarse clock can read 0 */
+    int64_t steps = (int64_t)fmax(1, seconds / MAX_BURSTS / estimate);
+    double bursts[MAX_BURSTS], end = seconds_now() + seconds;
+    int count = 0;
+    while (count < MIN_BURSTS || (count < MAX_BURSTS && seconds_now() < end))
+        bursts[count++] = time_burst(run, steps);
+    return median(bursts, count);
+}
+
+timing time_steps(const workload *work, reel_dtype precision, double seconds) {
+    reel_scope scope = reel_scope_open();
+    reel_reset_peak_memory(reel_default_device());
+    trainer run = {.work = work, .model = work->model()};
+    run.optim = work->optimizer(reel_parameters(run.model));
+    run.amp = reel_amp_new(.dtype = precision);
+    for (int i = 0; i < BATCHES; i++) run.batches[i] = work->random_batch();
+
+    timing result = {.ms = 1e3 * median_step(&run, seconds)};
+    result.peak_bytes = reel_memory(reel_default_device(), REEL_MEMORY_PEAK);
+    reel_scope_close(scope);
+    return result;
+}
