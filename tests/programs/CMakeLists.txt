@@ -1,0 +1,17 @@
+add_library(test_process OBJECT process.c)
+target_link_libraries(test_process PUBLIC reel_test_support)
+
+# program_test(name path [libraries...]): the suite finds the path as PROGRAM.
+function(program_test name path)
+  reel_test(${name} SOURCES test_${name}.c LIBRARIES test_process ${ARGN})
+  target_compile_definitions(test_${name} PRIVATE PROGRAM="${path}")
+endfunction()
+
+program_test(minimal $<TARGET_FILE:minimal>)
+program_test(fashion_mnist $<TARGET_FILE:fashion_mnist> ZLIB::ZLIB)
+program_test(bench $<TARGET_FILE:reel-bench>)
+program_test(check_includes ${PROJECT_SOURCE_DIR}/scripts/check-includes)
+
+add_dependencies(test_minimal minimal)
+add_dependencies(test_fashion_mnist fashion_mnist)
+add_dependencies(test_bench reel-bench)
