@@ -1,0 +1,6 @@
+add_library(reel_test_scratch STATIC scratch.c)
+target_link_libraries(reel_test_scratch PUBLIC reel_test_support)
+
+reel_test(idx SOURCES test_idx.c LIBRARIES reel_test_scratch ZLIB::ZLIB)
+reel_test(replace SOURCES test_replace.c LIBRARIES reel_test_scratch)
+reel_test(hdf5 SOURCES test_hdf5.c LIBRARIES reel_test_scratch deps::HDF5)

@@ -1,0 +1,88 @@
+#include "io/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool rl_check_path(const char *path) {
+    return RL_REQUIRE(path && *path, REEL_ERROR_ARGUMENT, "the file's path is %s",
+                      path ? "empty" : "NULL");
+}
+
+bool rl_check_io(int error, const char *verb, const char *path) {
+    char reason[128];
+    return RL_REQUIRE(error == 0, REEL_ERROR_IO, "cannot %s %s: %s", verb, path,
+                      strerror_r(error, reason, sizeof reason));
+}
+
+static bool open_with(rl_file *file, const char *path, int flags, struct stat *info) {
+    *file = (rl_file){-1, path};
+    if (!rl_check_path(path)) return false;
+    file->descriptor = open(path, O_RDONLY | O_CLOEXEC | flags);
+    if (file->descriptor < 0 || fstat(file->descriptor, info) != 0)
+        return rl_check_io(errno, "open", path);
+    return rl_check_io(S_ISDIR(info->st_mode) ? EISDIR : 0, "open", path);
+}
+
+bool rl_file_open(rl_file *file, const char *path) {
+    struct stat info = {0};
+    return open_with(file, path, 0, &info);
+}
+
+bool rl_file_open_regular(rl_file *file, const char *path) {
+    struct stat info = {0};
+    /* Without O_NONBLOCK, opening a pipe would wait for its writer. */
+    return open_with(file, path, O_NONBLOCK, &info) &&
+           RL_REQUIRE(S_ISREG(info.st_mode), REEL_ERROR_IO,
+                      "cannot open %s: it is not a regular file", path);
+}
+
+void rl_file_close(rl_file *file) {
+    if (file->descriptor >= 0) close(file->descriptor);
+    file->descriptor = -1;
+}
+
+int rl_file_length(const rl_file *file, int64_t *length) {
+    struct stat info;
+    if (fstat(file->descriptor, &info) != 0) return errno;
+    *length = info.st_size;
+    return 0;
+}
+
+int rl_file_read(const rl_file *file, int64_t offset, void *data, size_t bytes) {
+    for (size_t done = 0; done < bytes;) {
+        ssize_t count =
+            pread(file->descriptor, (char *)data + done, bytes - done, offset + (int64_t)done);
+        if (count == 0) return ENODATA;
+        if (count < 0 && errno != EINTR) return errno;
+        if (count > 0) done += (size_t)count;
+    }
+    return 0;
+}
+
+/* The system answers a write beyond `ulimit -f` with a signal that ends the process. Signals
+ * belong to the host program, so such a write is never made. */
+static bool passes_size_limit(int64_t length) {
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)length > limit.rlim_cur;
+}
+
+int rl_file_write(const rl_file *file, int64_t offset, const void *data, size_t bytes) {
+    if (passes_size_limit(offset + (int64_t)bytes)) return EFBIG;
+    for (size_t done = 0; done < bytes;) {
+        ssize_t count = pwrite(file->descriptor, (const char *)data + done, bytes - done,
+                               offset + (int64_t)done);
+        if (count == 0) return ENOSPC;
+        if (count < 0 && errno != EINTR) return errno;
+        if (count > 0) done += (size_t)count;
+    }
+    return 0;
+}
+
+int rl_file_resize(const rl_file *file, int64_t length) {
+    if (passes_size_limit(length)) return EFBIG;
+    return ftruncate(file->descriptor, length) == 0 ? 0 : errno;
+}

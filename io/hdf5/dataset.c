@@ -1,0 +1,185 @@
+/* Tensors to and from datasets, a piece at a time, so that the lock is never held for long. */
+#include "autograd/tensor.h"
+#include "io/hdf5/internal.h"
+
+#include <reel/ops.h>
+
+enum { PIECE_BYTES = 1 << 20 };
+
+typedef struct dataset {
+    rl_hdf5 *hdf5;
+    const char *path;
+    hid_t id;
+    reel_shape shape;
+    reel_dtype dtype;
+} dataset;
+
+/* A box of elements that follow each other in row-major order. */
+typedef struct piece {
+    reel_shape start, shape;
+} piece;
+
+/* The largest piece that begins at element `first`. From the innermost axis out, it takes whole
+ * axes while they fit, then a part of one, then a single index of each of the rest. */
+static piece piece_at(const dataset *set, int64_t first) {
+    piece part = {.start = set->shape, .shape = set->shape};
+    int64_t room = PIECE_BYTES / (int64_t)reel_dtype_size(set->dtype);
+    for (int axis = set->shape.rank - 1; axis >= 0; axis--) {
+        int64_t size = RL_MAX(set->shape.dim[axis], 1);
+        part.start.dim[axis] = first % size;
+        part.shape.dim[axis] = RL_MIN(size - first % size, RL_MAX(room, 1));
+        first /= size;
+        room /= size;
+    }
+    return part;
+}
+
+static reel_tensor view_of(reel_tensor tensor, const piece *part) {
+    for (int axis = 0; axis < part->shape.rank; axis++) {
+        int64_t start = part->start.dim[axis], size = part->shape.dim[axis];
+        if (size != reel_size(tensor, axis))
+            tensor = reel_slice(tensor, axis, start, start + size, 1);
+    }
+    return tensor;
+}
+
+static const hsize_t *as_sizes(const reel_shape *shape, hsize_t sizes[REEL_MAX_RANK]) {
+    for (int axis = 0; axis < shape->rank; axis++) sizes[axis] = (hsize_t)shape->dim[axis];
+    return sizes;
+}
+
+static hid_t space_of(const reel_shape *shape) {
+    hsize_t sizes[REEL_MAX_RANK] = {0};
+    return H5Screate_simple(shape->rank, as_sizes(shape, sizes), NULL);
+}
+
+/* Between the buffer and the file, in the direction that the file was opened for. */
+static void transfer(const dataset *set, const piece *part, void *buffer) {
+    if (!reel_ok()) return;
+    hsize_t start[REEL_MAX_RANK] = {0}, count[REEL_MAX_RANK] = {0};
+    hid_t type = set->hdf5->types[set->dtype];
+    rl_hdf5_lock();
+    hid_t in_memory = space_of(&part->shape), in_file = H5Dget_space(set->id);
+    if (set->shape.rank > 0)
+        H5Sselect_hyperslab(in_file, H5S_SELECT_SET, as_sizes(&part->start, start), NULL,
+                            as_sizes(&part->shape, count), NULL);
+    if (set->hdf5->writing)
+        H5Dwrite(set->id, type, in_memory, in_file, H5P_DEFAULT, buffer);
+    else
+        H5Dread(set->id, type, in_memory, in_file, H5P_DEFAULT, buffer);
+    H5Sclose(in_file);
+    H5Sclose(in_memory);
+    rl_hdf5_unlock(set->hdf5, set->path);
+}
+
+/* One small buffer serves every layout and device, so a save makes no copy of a whole tensor. */
+static void write_pieces(const dataset *set, reel_tensor tensor) {
+    int64_t count = rl_numel(&set->shape);
+    size_t bytes = (size_t)count * reel_dtype_size(set->dtype);
+    unsigned char *buffer = rl_calloc(RL_MIN(bytes, PIECE_BYTES), 1);
+    for (int64_t done = 0; buffer && reel_ok() && done < count;) {
+        piece part = piece_at(set, done);
+        int64_t elements = rl_numel(&part.shape);
+        reel_scope scope = rl_scope_enter_plain(NULL);
+        reel_copy_out(view_of(tensor, &part), buffer, set->dtype, NULL);
+        rl_scope_leave(scope);
+        /* In a tensor any byte but 0 is true. The file's type has only 0 and 1. */
+        if (set->dtype == REEL_BOOL)
+            for (int64_t i = 0; i < elements; i++) buffer[i] = buffer[i] != 0;
+        transfer(set, &part, buffer);
+        done += elements;
+    }
+    free(buffer);
+}
+
+static void read_pieces(const dataset *set, char *data) {
+    for (int64_t done = 0; reel_ok() && done < rl_numel(&set->shape);) {
+        piece part = piece_at(set, done);
+        transfer(set, &part, data + (size_t)done * reel_dtype_size(set->dtype));
+        done += rl_numel(&part.shape);
+    }
+}
+
+static bool close_dataset(const dataset *set) {
+    rl_hdf5_lock();
+    H5Dclose(set->id);
+    return rl_hdf5_unlock(set->hdf5, set->path);
+}
+
+bool rl_hdf5_add_tensor(rl_hdf5 *hdf5, const char *path, reel_tensor tensor) {
+    dataset set = {hdf5, path, .shape = reel_shape_of(tensor), .dtype = reel_dtype_of(tensor)};
+    if (!reel_ok()) return false;
+    rl_hdf5_lock();
+    hid_t space = space_of(&set.shape), creation = H5Pcreate(H5P_DATASET_CREATE);
+    H5Pset_obj_track_times(creation, false);
+    H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
+    set.id = H5Dcreate2(hdf5->id, path, hdf5->types[set.dtype], space, H5P_DEFAULT, creation,
+                        H5P_DEFAULT);
+    H5Pclose(creation);
+    H5Sclose(space);
+    rl_hdf5_unlock(hdf5, path);
+    write_pieces(&set, tensor);
+    return close_dataset(&set);
+}
+
+static reel_dtype stored_dtype(const dataset *set) {
+    reel_dtype found = REEL_AUTO;
+    hid_t type = H5Dget_type(set->id);
+    for (reel_dtype dtype = REEL_F64; dtype <= REEL_BOOL; dtype++)
+        if (H5Tequal(type, set->hdf5->types[dtype]) > 0) found = dtype;
+    H5Tclose(type);
+    return found;
+}
+
+/* False for a shape that no tensor has: one with too many axes, or HDF5's null shape. */
+static bool read_shape(dataset *set) {
+    hsize_t sizes[H5S_MAX_RANK] = {0};
+    hid_t space = H5Dget_space(set->id);
+    int rank = H5Sget_simple_extent_dims(space, sizes, NULL);
+    bool fits = rank <= REEL_MAX_RANK && H5Sget_simple_extent_type(space) != H5S_NULL;
+    H5Sclose(space);
+    set->shape.rank = fits ? rank : 0;
+    for (int axis = 0; axis < set->shape.rank; axis++) set->shape.dim[axis] = (int64_t)sizes[axis];
+    return fits;
+}
+
+static bool is_stored_here(const dataset *set) {
+    hid_t creation = H5Dget_create_plist(set->id);
+    bool here = H5Pget_layout(creation) != H5D_VIRTUAL && H5Pget_external_count(creation) == 0;
+    H5Pclose(creation);
+    return here;
+}
+
+/* Call close_dataset whatever the outcome. */
+static bool open_dataset(dataset *set) {
+    rl_hdf5_lock();
+    set->id = H5Dopen2(set->hdf5->id, set->path, set->hdf5->link_access);
+    set->dtype = stored_dtype(set);
+    bool here = is_stored_here(set), fits = here && read_shape(set);
+    return rl_hdf5_unlock(set->hdf5, set->path) &&
+           RL_REQUIRE(fits, REEL_ERROR_FORMAT, "cannot read %s in %s: %s", set->path,
+                      set->hdf5->file->path,
+                      here ? "no tensor has such a shape" : "its data lies in another file");
+}
+
+bool rl_hdf5_describe(rl_hdf5 *hdf5, const char *path, reel_shape *shape, reel_dtype *dtype) {
+    if (!reel_ok()) return false;
+    dataset set = {hdf5, path};
+    open_dataset(&set);
+    *shape = set.shape;
+    *dtype = set.dtype;
+    return close_dataset(&set);
+}
+
+reel_tensor rl_hdf5_read_tensor(rl_hdf5 *hdf5, const char *path) {
+    if (!reel_ok()) return rl_invalid;
+    dataset set = {hdf5, path};
+    if (open_dataset(&set) && set.dtype == REEL_AUTO)
+        reel_fail(REEL_ERROR_FORMAT, "cannot read %s in %s: Reel has no such element type", path,
+                  hdf5->file->path);
+    reel_scope scope = rl_scope_enter_plain(rl_cpu());
+    reel_tensor tensor = rl_empty(set.dtype, rl_row_major(&set.shape));
+    read_pieces(&set, rl_read(tensor).data);
+    close_dataset(&set);
+    return rl_scope_leave_returning(scope, tensor);
+}

@@ -1,0 +1,30 @@
+/* What the files of io/hdf5/ share. */
+#ifndef RL_IO_HDF5_INTERNAL_H
+#define RL_IO_HDF5_INTERNAL_H
+
+#include "base/dtype.h"
+#include "io/hdf5.h"
+
+#include <hdf5.h>
+
+struct rl_hdf5 {
+    const rl_file *file;
+    bool writing;
+    int io_error; /* the first errno that the driver met */
+    hid_t id, driver;
+    hid_t link_access; /* refuses links to other files */
+    hid_t types[RL_DTYPE_COUNT];
+};
+
+/* HDF5 is called only between these two. Its calls fail harmlessly on an invalid identifier, so
+ * they need no checks of their own: rl_hdf5_unlock reports the first failure, with the file and
+ * the `name` in it (which may be NULL), and returns reel_ok(). */
+void rl_hdf5_lock(void);
+bool rl_hdf5_unlock(const rl_hdf5 *hdf5, const char *name);
+
+/* Under the lock: makes `access`, a file access list, lead to hdf5->file. Returns the driver. */
+hid_t rl_hdf5_use_driver(rl_hdf5 *hdf5, hid_t access);
+/* Under the lock: a new HDF5 type. */
+hid_t rl_hdf5_type_for(reel_dtype dtype);
+
+#endif
