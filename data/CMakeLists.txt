@@ -1,0 +1,1 @@
+reel_part(data SOURCES dataset.c loader.c shuffle.c)

@@ -1,0 +1,150 @@
+/* A loader walks one order of the whole dataset per epoch. Its place is counted in samples, not in
+ * batches, so it means the same to a run that resumes with another batch size. */
+#include "base/options.h"
+#include "data/dataset.h"
+#include "data/shuffle.h"
+
+#include <inttypes.h>
+#include <reel/tensor.h>
+
+typedef struct place {
+    int64_t epoch;
+    int64_t position; /* samples of that epoch already taken */
+    int64_t steps;
+} place;
+
+typedef struct rl_loader {
+    rl_object object;
+    rl_dataset *dataset;
+    int64_t batch;
+    bool drop_last;
+    /* Loading a checkpoint writes these two at any time, so nothing relies on them unchecked. */
+    int64_t seed;
+    place at;
+    /* If it shuffles: a tensor of sample numbers, and what they were made from. It lies on the
+     * dataset's device, so that taking a batch copies nothing from the host. */
+    rl_object *order;
+    int64_t order_seed, order_epoch;
+} rl_loader;
+
+enum { NO_EPOCH = -1 };
+
+static void destroy_loader(void *object) {
+    rl_loader *self = object;
+    rl_drop(self->dataset);
+    rl_drop(self->order);
+}
+
+static void list_loader_state(void *object, reel_visitor *visitor) {
+    rl_loader *self = object;
+    reel_visit_constant(visitor, "dataset_size", self->dataset->size);
+    reel_visit_constant(visitor, "shuffle", self->order != NULL);
+    reel_visit_i64(visitor, "seed", &self->seed);
+    reel_visit_i64(visitor, "epoch", &self->at.epoch);
+    reel_visit_i64(visitor, "position", &self->at.position);
+    reel_visit_i64(visitor, "steps", &self->at.steps);
+}
+
+static const rl_class loader_class = {"loader", destroy_loader, list_loader_state};
+
+static bool check_options(const reel_loader_options *options, int64_t samples) {
+    return RL_REQUIRE(options->batch > 0, REEL_ERROR_ARGUMENT,
+                      "a loader's batch must be at least 1, not %" PRId64, options->batch) &&
+           RL_REQUIRE(samples > 0, REEL_ERROR_ARGUMENT,
+                      "a loader needs samples, and the dataset is empty") &&
+           RL_REQUIRE(!options->drop_last || options->batch <= samples, REEL_ERROR_ARGUMENT,
+                      "drop_last leaves no batch: the batch is %" PRId64
+                      ", and the dataset has %" PRId64 " samples",
+                      options->batch, samples);
+}
+
+static rl_object *new_order(const rl_dataset *dataset) {
+    reel_scope scope = reel_scope_open();
+    reel_use_device(dataset->device);
+    reel_tensor zeros = reel_evaluate(reel_zeros(REEL_SHAPE(dataset->size), REEL_I64));
+    rl_object *order = rl_hold(rl_use(zeros, NULL));
+    reel_scope_close(scope);
+    return order;
+}
+
+reel_loader reel_loader_new_with(reel_dataset dataset, const reel_loader_options *options) {
+    RL_READ_OPTIONS(reel_loader_options, chosen, REEL_LOADER_DEFAULTS_, options);
+    rl_dataset *samples = rl_use(dataset, &rl_dataset_class);
+    if (!samples || !check_options(&chosen, samples->size)) return rl_invalid;
+    rl_loader *self = rl_object_new(&loader_class, sizeof *self);
+    if (!self) return rl_invalid;
+    self->dataset = rl_hold(samples);
+    self->batch = RL_MIN(chosen.batch, samples->size);
+    self->drop_last = chosen.drop_last;
+    self->seed = (int64_t)chosen.seed;
+    self->order = chosen.shuffle ? new_order(samples) : NULL;
+    self->order_epoch = NO_EPOCH;
+    return rl_handle_of(self);
+}
+
+RL_DEFINE_DEFAULTS(reel_loader_defaults, reel_loader_options, REEL_LOADER_DEFAULTS_)
+
+/* The same place, or the start of the next epoch if this one has no batch left. */
+static place settle(const rl_loader *self, place at) {
+    int64_t left = self->dataset->size - at.position;
+    if (left >= (self->drop_last ? self->batch : 1)) return at;
+    return (place){.epoch = at.epoch + 1, .steps = at.steps};
+}
+
+static bool is_count(int64_t value) { return value >= 0 && value < INT64_MAX / 2; }
+
+/* Where the next batch begins. Fails, and gives the very start, if that is nowhere. */
+static place current_place(const rl_loader *self) {
+    place at = self->at;
+    if (is_count(at.epoch) && is_count(at.steps) && at.position >= 0 &&
+        at.position < self->dataset->size)
+        return settle(self, at);
+    reel_fail(REEL_ERROR_FORMAT,
+              "the loader was restored to an impossible place: epoch %" PRId64 ", position %" PRId64
+              " of %" PRId64 " samples, step %" PRId64,
+              at.epoch, at.position, self->dataset->size, at.steps);
+    return (place){0};
+}
+
+static reel_tensor order_of_epoch(rl_loader *self, int64_t epoch) {
+    if (!self->order) return NULL;
+    reel_tensor order = self->order->handle;
+    if (self->order_epoch == epoch && self->order_seed == self->seed) return order;
+    int64_t *numbers = rl_calloc((size_t)self->dataset->size, sizeof *numbers);
+    if (!numbers) return rl_invalid;
+    rl_shuffle(numbers, self->dataset->size, (uint64_t)self->seed, epoch);
+    self->order_epoch = reel_copy_in(order, numbers, REEL_I64, NULL) == REEL_OK ? epoch : NO_EPOCH;
+    self->order_seed = self->seed;
+    free(numbers);
+    return order;
+}
+
+reel_batch reel_loader_next(reel_loader loader) {
+    const reel_batch failed = {rl_invalid, rl_invalid, 0};
+    rl_loader *self = rl_use(loader, &loader_class);
+    if (!self) return failed;
+    place at = current_place(self);
+    int64_t count = RL_MIN(self->batch, self->dataset->size - at.position);
+    reel_tensor order = order_of_epoch(self, at.epoch);
+    reel_batch batch = rl_dataset_take(self->dataset, order, at.position, count);
+    if (!reel_ok()) return failed;
+    self->at = settle(self, (place){at.epoch, at.position + count, at.steps + 1});
+    return batch;
+}
+
+int64_t reel_loader_epoch(reel_loader loader) {
+    const rl_loader *self = rl_lookup(loader, &loader_class);
+    return self ? current_place(self).epoch : 0;
+}
+
+int64_t reel_loader_batches(reel_loader loader) {
+    const rl_loader *self = rl_lookup(loader, &loader_class);
+    if (!self) return 0;
+    int64_t samples = self->dataset->size;
+    return self->drop_last ? samples / self->batch : rl_ceil_div(samples, self->batch);
+}
+
+int64_t reel_loader_steps(reel_loader loader) {
+    const rl_loader *self = rl_lookup(loader, &loader_class);
+    return self ? current_place(self).steps : 0;
+}
