@@ -1,0 +1,40 @@
+/* What goes into a checkpoint file or comes out of it: the state of named objects. Everything
+ * here runs in a scope whose default device is the CPU, with recording off. */
+#ifndef RL_CHECKPOINT_CONTENTS_H
+#define RL_CHECKPOINT_CONTENTS_H
+
+#include "autograd/state.h"
+#include "io/hdf5.h"
+
+/* One object, which is one group in the file. */
+typedef struct rl_section {
+    char *name;
+    rl_state state;
+} rl_section;
+
+typedef RL_LIST(rl_section) rl_contents;
+
+/* "section/entry", the entry's place in the file. Release with free. */
+static inline char *rl_entry_path(const rl_section *section, const rl_state_entry *entry) {
+    return rl_format("%s/%s", section->name, entry->name);
+}
+
+/* A number is stored as a tensor with no axes. */
+static inline reel_shape rl_entry_shape(const rl_state_entry *entry) {
+    return entry->kind == RL_ENTRY_TENSOR ? reel_shape_of(entry->tensor) : REEL_NO_DIMS;
+}
+
+static inline reel_dtype rl_entry_dtype(const rl_state_entry *entry) {
+    if (entry->kind == RL_ENTRY_TENSOR) return reel_dtype_of(entry->tensor);
+    return entry->kind == RL_ENTRY_F64 ? REEL_F64 : REEL_I64;
+}
+
+/* Each changes all of its destination or none of it. */
+bool rl_save_contents(const char *path, const rl_contents *contents);
+bool rl_load_contents(const char *path, const rl_contents *contents);
+
+/* Fails, and lists the differences, unless the file has exactly the entries of `contents`, with
+ * their shapes, dtypes and constants. `path` is for the message. */
+bool rl_match_contents(rl_hdf5 *hdf5, const char *path, const rl_contents *contents);
+
+#endif

@@ -1,0 +1,15 @@
+/* The seal: a few lines of text in the HDF5 user block, which give a checkpoint's format, length
+ * and checksum. HDF5 can crash on a damaged file, so it opens none whose seal does not hold. */
+#ifndef RL_CHECKPOINT_SEAL_H
+#define RL_CHECKPOINT_SEAL_H
+
+#include "io/file.h"
+
+enum { RL_CHECKPOINT_FORMAT = 1, RL_SEAL_BYTES = 512 };
+
+/* Seals a file that is otherwise complete. */
+bool rl_seal(const rl_file *file);
+/* Fails unless every byte is as it was when the file was sealed. */
+bool rl_check_seal(const rl_file *file);
+
+#endif
