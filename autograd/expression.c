@@ -69,10 +69,22 @@ static void publish(rl_storage *storage, rl_block *block) {
     free_unlinked(done);
 }
 
-static void plan_and_hold(const rl_expression *root, rl_plan *plan) {
+/* A program that fitted when it was deferred may not now: each shared subexpression computed since
+ * is one more input. Then this holds no plan, but returns a held operand to compute first. */
+static rl_storage *plan_and_hold(const rl_expression *root, rl_plan *plan) {
     rl_plan_program(root, plan);
+    for (int i = 0; plan->overflows && i < root->operands; i++) {
+        const rl_array *array = &root->operand[i].array;
+        if (array->storage && array->storage->pending) return rl_array_share(array).storage;
+    }
     for (int i = 0; i < plan->program.inputs; i++) rl_array_share(&plan->in[i]);
     for (int i = 1; i < plan->program.outputs; i++) rl_array_share(&plan->out[i]);
+    return NULL;
+}
+
+static void evaluate_and_drop(rl_storage *held) {
+    rl_evaluate(held);
+    rl_storage_drop(held);
 }
 
 /* out[0] is either a pending storage, or memory to overwrite. */
@@ -98,15 +110,19 @@ static void run_plan(rl_plan *plan, bool overwrite) {
 }
 
 void rl_evaluate(rl_storage *storage) {
-    if (!storage->pending || !reel_ok()) return;
-    rl_plan plan;
-    pthread_mutex_lock(&graph_lock);
-    const rl_expression *root = storage->pending;
-    if (root) plan_and_hold(root, &plan);
-    pthread_mutex_unlock(&graph_lock);
-    if (!root) return;
-    plan.out[0].storage = storage;
-    run_plan(&plan, false);
+    while (storage->pending && reel_ok()) {
+        rl_plan plan;
+        pthread_mutex_lock(&graph_lock);
+        const rl_expression *root = storage->pending;
+        rl_storage *obstacle = root ? plan_and_hold(root, &plan) : NULL;
+        pthread_mutex_unlock(&graph_lock);
+        if (obstacle) {
+            evaluate_and_drop(obstacle);
+        } else if (root) {
+            plan.out[0].storage = storage;
+            run_plan(&plan, false);
+        }
+    }
 }
 
 /* A reader with no references is being freed by another thread, and needs nothing. */
@@ -127,10 +143,8 @@ static rl_storage *hold_a_reader(const rl_storage *storage) {
 
 bool rl_settle(rl_storage *storage) {
     rl_evaluate(storage);
-    for (rl_storage *reader; reel_ok() && (reader = hold_a_reader(storage));) {
-        rl_evaluate(reader);
-        rl_storage_drop(reader);
-    }
+    for (rl_storage *reader; reel_ok() && (reader = hold_a_reader(storage));)
+        evaluate_and_drop(reader);
     return reel_ok();
 }
 
@@ -278,10 +292,15 @@ void rl_compute_into(const rl_array *target, rl_opcode opcode, const rl_array *o
     }
     rl_array_write(target);
     rl_expression root = {opcode, target->dtype, target->layout, .operands = count};
-    if (!describe_and_lock(&root, operands)) return;
-    rl_plan plan;
-    plan_and_hold(&root, &plan);
-    pthread_mutex_unlock(&graph_lock);
-    plan.out[0] = *target;
-    run_plan(&plan, true);
+    while (describe_and_lock(&root, operands)) {
+        rl_plan plan;
+        rl_storage *obstacle = plan_and_hold(&root, &plan);
+        pthread_mutex_unlock(&graph_lock);
+        if (!obstacle) {
+            plan.out[0] = *target;
+            run_plan(&plan, true);
+            return;
+        }
+        evaluate_and_drop(obstacle);
+    }
 }
