@@ -40,6 +40,13 @@ INLINE real larger(real a, real b) { return (a > b) | (a != a) ? a : b; }
 INLINE real smaller(real a, real b) { return (a < b) | (a != a) ? a : b; }
 typedef natural any_bits __attribute__((may_alias));
 
+/* SLEEF's log1p overflows near the largest number. Far below that, 1 + x is already x. */
+INLINE vec log_of_one_plus(vec x) {
+    mask huge = x > splat(0x1p100F);
+    return vector_log1p(pick(huge, x * splat(0x1p-8F), x)) +
+           pick(huge, splat((real)(8 * M_LN2)), splat(-0.0F));
+}
+
 /* clang-format off */
 REAL_OP(neg, -a[i])
 REAL_OP(abs, LIBM(fabs)(a[i]))
@@ -55,7 +62,7 @@ REAL_OP(floor, LIBM(floor)(a[i]))
 VECTOR_OP(real_sqrt, root(x))
 VECTOR_OP(real_exp, vector_exp(x))
 VECTOR_OP(real_log, vector_log(x))
-VECTOR_OP(real_log1p, vector_log1p(x))
+VECTOR_OP(real_log1p, log_of_one_plus(x))
 VECTOR_OP(real_sin, vector_sin(x))
 VECTOR_OP(real_cos, vector_cos(x))
 VECTOR_OP(real_tanh, vector_tanh(x))
