@@ -21,10 +21,18 @@ static void pool_forward(reel_op_call *call) {
     RL_KERNEL(pool, &pool);
 }
 
+static bool windows_overlap(const rl_window *window) {
+    return (window->size[0] - 1) * window->dilation[0] >= window->stride[0] ||
+           (window->size[1] - 1) * window->dilation[1] >= window->stride[1];
+}
+
+/* The kernel adds each window's share to memory, so where shares meet that is at least f32. */
 static void pool_backward(reel_op_call *call) {
     const pooling *self = call->attrs;
-    rl_pool pool = {.y = rl_read_channels_last(call->grad_out[0])};
+    reel_tensor g = call->grad_out[0];
+    rl_pool pool = {0};
     rl_read_pool_window(self->kernel, &self->options, &pool.window);
+    pool.y = rl_read_channels_last(windows_overlap(&pool.window) ? rl_widen(g) : g);
     if (call->outputs == 2) pool.choice = rl_read(call->out[1]);
     call->grad_in[0] = rl_empty(pool.y.dtype, rl_channels_last(&call->in_shape[0]));
     pool.x = rl_read(call->grad_in[0]);
