@@ -68,7 +68,9 @@ RL_UNARY_OP(neg, REEL_CAST_NONE, rl_arithmetic(RL_NEG, x, NULL, NULL), RL_NOTHIN
 RL_UNARY_OP(abs, REEL_CAST_NONE, rl_arithmetic(RL_ABS, x, NULL, NULL), RL_X,
             reel_where(reel_gt(x, zero()), g, reel_where(reel_lt(x, zero()), reel_neg(g), zero())))
 
-RL_UNARY_OP(square, REEL_CAST_F32, rl_arithmetic(RL_MUL, x, x, NULL), RL_X,
+/* As in x^2, the integer makes bool i64. */
+RL_UNARY_OP(square, REEL_CAST_F32,
+            rl_arithmetic(RL_MUL, x, rl_in_dtype(x, rl_result_dtype(x, zero(), NULL)), NULL), RL_X,
             reel_mul(g, reel_add(x, x)))
 
 RL_UNARY_OP(sqrt, REEL_CAST_NONE, rl_real(RL_SQRT, x, NULL), RL_Y, reel_div(g, reel_add(y, y)))
