@@ -17,7 +17,13 @@ static void reshape_forward(reel_op_call *call) {
     int open_axis = -1;
     for (int i = 0; i < RL_MIN(shape.rank, REEL_MAX_RANK) && open_axis < 0; i++)
         if (shape.dim[i] == -1) shape.dim[open_axis = i] = 1;
-    if (!rl_check_shape(&shape)) return;
+    bool others_given = true;
+    for (int i = 0; i < RL_MIN(shape.rank, REEL_MAX_RANK); i++) others_given &= shape.dim[i] >= 0;
+    if (!RL_REQUIRE(others_given, REEL_ERROR_SHAPE,
+                    "shape %s may have one size of -1, and no other that is negative",
+                    RL_SHAPE_TEXT(*asked)) ||
+        !rl_check_shape(&shape))
+        return;
     bool determined = open_axis < 0 || rl_numel(&shape) > 0;
     if (open_axis >= 0 && determined) shape.dim[open_axis] = rl_numel(&from) / rl_numel(&shape);
     if (RL_REQUIRE(determined && rl_numel(&shape) == rl_numel(&from), REEL_ERROR_SHAPE,
