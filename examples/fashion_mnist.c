@@ -74,6 +74,20 @@ typedef struct training {
     int64_t last_step;
 } training;
 
+/* The schedule's length follows from the batch, so a run can only resume with the same one. */
+static void list_recipe(void *context, reel_visitor *visitor) {
+    const flags *given = context;
+    reel_visit_constant(visitor, "batch", given->batch);
+}
+
+static reel_checkpoint checkpoint_of(const training *run, const flags *given) {
+    reel_checkpoint checkpoint =
+        reel_checkpoint_new(given->checkpoint, .model = run->net, .optim = run->adamw,
+                            .amp = run->amp, .loader = run->loader);
+    reel_checkpoint_add(checkpoint, "recipe", reel_stateful_new(list_recipe, (void *)given));
+    return checkpoint;
+}
+
 static training prepare(const flags *given, reel_dataset data) {
     reel_seed(given->seed);
     training run = {.net = network()};
@@ -85,10 +99,7 @@ static training prepare(const flags *given, reel_dataset data) {
     reel_one_cycle(run.adamw, steps);
     run.last_step = steps < given->stop_after ? steps : given->stop_after;
 
-    if (given->checkpoint)
-        run.checkpoint =
-            reel_checkpoint_new(given->checkpoint, .model = run.net, .optim = run.adamw,
-                                .amp = run.amp, .loader = run.loader);
+    if (given->checkpoint) run.checkpoint = checkpoint_of(&run, given);
     return run;
 }
 

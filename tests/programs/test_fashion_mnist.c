@@ -217,6 +217,12 @@ TEST(a_damaged_checkpoint_is_refused_and_kept) {
     assert_checkpoint_untouched();
 }
 
+TEST(resuming_with_another_batch_is_refused) {
+    start_a_run();
+    assert_ended(TRAIN("--checkpoint", "run.h5", "--batch", "16"), FAILED, "batch", "32", "16");
+    assert_checkpoint_untouched();
+}
+
 TEST(a_failed_last_save_fails_the_run) {
     write_data(SMALL_SET);
     outcome run = TRAIN("--checkpoint", "nowhere/run.h5", "--save-every", "1", "--stop-after", "3");
@@ -239,6 +245,7 @@ int main(void) {
         FOLDER_CASE(missing_and_truncated_data_are_named),
         FOLDER_CASE(misshapen_data_is_named),
         FOLDER_CASE(a_damaged_checkpoint_is_refused_and_kept),
+        FOLDER_CASE(resuming_with_another_batch_is_refused),
         FOLDER_CASE(a_failed_last_save_fails_the_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
