@@ -175,7 +175,7 @@ def main() -> None:
 
     probe = [BUILD / "bench" / "reel-bench", "tiny", "--device", "cpu", "--seconds", "0.01"]
     machine = parse_result(run(probe))
-    print(machine["description"], flush=True)
+    print(f"{machine['description']}; threads: {machine['threads']}", flush=True)
     for workload in flags.workloads or WORKLOADS:
         for precision in flags.precision:
             rounds = measure(flags, workload, precision, machine["threads"])

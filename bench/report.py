@@ -58,7 +58,7 @@ def share_of_ceiling(results: list[Result]) -> str:
 def table(title: str, rounds: Rounds) -> str:
     ours = rounds[REEL]
     what = f"{ours[0]['steps']:.0f} steps" if "steps" in ours[0] else "one step"
-    lines = [f"{title}, {what}: median (least to most) of {len(ours)} rounds"]
+    lines = [f"{title}, {what}: median (least to most) of {len(ours)} round(s)"]
     lines += [row(rounds, side) for side in rounds]
     if peers := [side for side in rounds if side != REEL]:
         lines.append(against_fastest(rounds, peers))
