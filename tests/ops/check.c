@@ -107,8 +107,7 @@ static bool matches(const trial *t, reel_tensor x, const array *expected, reel_d
         print_error("element %lld is %.17g, not %.17g within %.3g. The inputs hold", (long long)i,
                     got, exact, limit);
         for (int k = 0; k < MAX_OPERANDS; k++)
-            if (t->in[k].value && t->in[k].count == actual.count)
-                print_error(" %.17g", t->in[k].value[i]);
+            if (t->in[k].count == actual.count) print_error(" %.17g", t->in[k].value[i]);
         print_error(" there.\n");
         return false;
     }
@@ -154,6 +153,7 @@ static bool matches_finite_difference(const trial *t, int k, const array *gradie
 
 /* The gradients in f64 on the CPU, with the terms and roundings that the reference noted. */
 static void find_gradients(const trial *t, array *gradients) {
+    for (int k = 0; k < MAX_OPERANDS; k++) gradients[k] = t->in[k];
     if (!t->incoming.value) return;
     reel_scope scope = reel_scope_open();
     reel_use_device(REEL_CPU);
@@ -163,7 +163,6 @@ static void find_gradients(const trial *t, array *gradients) {
         if (!t->has_gradient[k]) continue;
         reel_tensor gradient = reel_grad(in[k]);
         if (!has_form(gradient, t->in[k].shape, REEL_F64)) fail_run(t, plain);
-        gradients[k] = t->in[k];
         gradients[k].value = fetch(gradient).value;
         if (t->dtype == REEL_F64 && t->in[k].count > 0 &&
             !matches_finite_difference(t, k, &gradients[k]))
@@ -218,7 +217,7 @@ static void check_refusal(const op_case *c, reel_dtype dtype) {
 
 void check_case_in(const op_case *c, reel_dtype dtype) {
     size_t mark = mark_arrays();
-    array gradients[MAX_OPERANDS] = {0};
+    array gradients[MAX_OPERANDS];
     trial t = draw_trial(c, dtype, false);
     find_gradients(&t, gradients);
     check_arrangements(&t, gradients);
