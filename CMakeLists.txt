@@ -14,6 +14,7 @@ endif()
 option(REEL_PROGRAMS "Build the examples and benchmarks" ${top_level})
 option(REEL_TESTS "Build the tests" ${top_level})
 option(REEL_ONEDNN "Use oneDNN if it is found" ON)
+option(REEL_CUDA "Build the CUDA backend if the toolkit and cuDNN are found" ON)
 option(REEL_WERROR "Treat warnings as errors" OFF)
 set(REEL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 

@@ -4,7 +4,10 @@
  * shapes and dtypes, and allocated the outputs, which overlap no input unless an entry says so.
  * Any view may be empty. Work may be asynchronous, in the order of the calls; `download` and
  * `synchronize` wait for it. An entry reports trouble with reel_fail. The same call gives the same
- * bits every time. */
+ * bits every time.
+ *
+ * A fault that only the device can see, such as a bad index, is reported by the next `download` or
+ * `synchronize`. From the fault until then, `update` changes nothing. */
 #ifndef RL_BACKEND_BACKEND_H
 #define RL_BACKEND_BACKEND_H
 
@@ -70,6 +73,13 @@ typedef struct rl_conv {
     int64_t groups;
 } rl_conv;
 
+/* The view that a pass writes. */
+static inline const rl_view *rl_conv_result(const rl_conv *conv) {
+    return conv->pass == RL_CONV_FORWARD      ? &conv->y
+           : conv->pass == RL_CONV_INPUT_GRAD ? &conv->x
+                                              : &conv->weight;
+}
+
 /* x [N, C, H, W] and y [N, C, P, Q], dense and channels-last. With `choice`, which is i32 and laid
  * out as y, it pools by maximum and notes the place r * S + s of the first one (or the last NaN)
  * in each window. Without, it averages. */
@@ -107,6 +117,7 @@ typedef struct rl_update {
     bool nesterov;
     double clip_norm, clip_value; /* infinite if unused */
     const double *total_squares;  /* on the device, from grad_squares; needed for clip_norm */
+    int64_t *refusals;            /* on the device: counts the updates that a fault stopped */
 } rl_update;
 
 typedef struct rl_backend {

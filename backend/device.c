@@ -1,6 +1,8 @@
 #include "backend/device.h"
 
 #include "backend/cpu/cpu.h"
+#include "backend/module.h"
+#include "base/options.h"
 
 #include <ctype.h>
 #include <stdatomic.h>
@@ -10,14 +12,8 @@
 
 enum { KINDS = REEL_DEVICE_CUDA + 1, MAX_GPUS = 64 };
 
-static bool open_no_cuda(rl_device *device) {
-    snprintf(device->description, sizeof device->description,
-             "this build of Reel has no CUDA backend");
-    return false;
-}
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static rl_open_device openers[KINDS] = {rl_cpu_open, open_no_cuda};
+static rl_open_device openers[KINDS] = {rl_cpu_open, rl_open_cuda_module};
 
 static struct place {
     rl_device device;
@@ -63,7 +59,11 @@ rl_device *rl_device_for(reel_device id) {
 }
 
 reel_device reel_best_device(void) {
-    return ensure_open(&gpus[0], REEL_CUDA(0)) ? REEL_CUDA(0) : REEL_CPU;
+    static atomic_bool warned;
+    if (ensure_open(&gpus[0], REEL_CUDA(0))) return REEL_CUDA(0);
+    if (rl_expects_gpu() && !atomic_exchange(&warned, true))
+        rl_log(REEL_LOG_WARNING, "using the CPU: %s", gpus[0].device.description);
+    return REEL_CPU;
 }
 
 /* N of "cuda:N", 0 for "cuda", and -1 for anything else. */
@@ -105,3 +105,15 @@ reel_status reel_synchronize(reel_device device) {
     if (found) found->backend->synchronize(found);
     return reel_error_status();
 }
+
+void reel_configure_cuda_with(reel_device device, const reel_cuda_options *options) {
+    RL_READ_OPTIONS(reel_cuda_options, chosen, REEL_NO_DEFAULTS_, options);
+    rl_device *found = rl_device_for(device);
+    if (!found || !RL_REQUIRE(device.kind == REEL_DEVICE_CUDA, REEL_ERROR_DEVICE,
+                              "reel_configure_cuda is for a GPU, not for %s", found->name))
+        return;
+    found->tf32 = chosen.tf32;
+    found->time_convolutions = chosen.time_convolutions;
+}
+
+RL_DEFINE_DEFAULTS(reel_cuda_defaults, reel_cuda_options, REEL_NO_DEFAULTS_)

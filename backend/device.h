@@ -6,6 +6,8 @@
 #include "backend/backend.h"
 #include "base/error.h"
 
+#include <stdatomic.h>
+
 struct rl_device {
     reel_device id;
     char name[16];
@@ -13,8 +15,11 @@ struct rl_device {
     /* Filled by the backend's rl_open_device. */
     const rl_backend *backend;
     void *context;
-    char description[160];
+    char description[512];
     reel_dtype best_precision;
+
+    atomic_bool tf32, time_convolutions; /* reel_cuda_options */
+    atomic_int faults;                   /* how many that were found on the device were reported */
 };
 
 /* Prepares the device that `device->id` names. If that cannot be used it returns false and says

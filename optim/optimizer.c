@@ -14,6 +14,7 @@ static void destroy(void *object) {
     }
     free(self->trained.items);
     free(self->groups.items);
+    rl_array_drop(&self->refusals);
     rl_drop(self->params);
     rl_drop(self->schedule);
 }
@@ -27,6 +28,7 @@ static void visit_array(reel_visitor *visitor, const char *parameter, const char
 
 static void list_state(void *object, reel_visitor *visitor) {
     rl_optim *self = object;
+    rl_uncount_refusals(self);
     reel_visit_i64(visitor, "steps", &self->steps);
     reel_visit_i64(visitor, "skipped_in_a_row", &self->skipped_in_a_row);
     for (int i = 0; i < self->groups.count; i++) {
@@ -173,7 +175,8 @@ reel_params reel_optim_params(reel_optim optim) {
 }
 
 int64_t reel_optim_steps(reel_optim optim) {
-    const rl_optim *self = rl_lookup(optim, &rl_optim_class);
+    rl_optim *self = rl_lookup(optim, &rl_optim_class);
+    if (self) rl_uncount_refusals(self);
     return self ? self->steps : 0;
 }
 
@@ -195,7 +198,8 @@ static rl_optim *with_group(reel_optim optim, int group) {
 }
 
 double reel_optim_lr(reel_optim optim, int group) {
-    const rl_optim *self = with_group(optim, group);
+    rl_optim *self = with_group(optim, group);
+    if (self) rl_uncount_refusals(self);
     return self ? rl_scheduled(self, group).lr : NAN;
 }
 

@@ -28,6 +28,9 @@ typedef struct rl_optim {
     RL_LIST(rl_group) groups;
     rl_schedule *schedule; /* may be NULL */
     int64_t steps, skipped_in_a_row;
+    rl_array refusals; /* on the device: how many updates its faults have stopped */
+    int64_t refusals_seen;
+    int faults_seen;
 } rl_optim;
 
 extern const rl_class rl_optim_class;
@@ -36,6 +39,10 @@ extern const rl_class rl_optim_class;
 void rl_pack(rl_optim *optim, int moments);
 /* Gives SGD its velocities once something turns momentum on. */
 void rl_ensure_velocity(rl_optim *optim);
+
+/* The host counts an update when it sends it. This takes back those that the device turned out to
+ * refuse; it reads the device only after a fault has been reported and cleared. */
+void rl_uncount_refusals(rl_optim *optim);
 
 /* A group's settings for the next update, with the schedule applied. */
 rl_group rl_scheduled(const rl_optim *optim, int group);

@@ -67,6 +67,9 @@ static void take_step_count(rl_trained *trained, rl_array part, void *unused) {
 
 void rl_pack(rl_optim *optim, int moments) {
     if (!reel_ok()) return;
+    optim->refusals = rl_constant(optim->device, REEL_I64, &(rl_layout){0}, (rl_number){0});
+    optim->faults_seen = optim->device->faults;
+    rl_array_write(&optim->refusals);
     deal_out(optim, STEP_COUNT, take_step_count, NULL);
     for (int i = 0; i < moments; i++) deal_out(optim, MOMENT, take_moment, &i);
     deal_out(optim, GRADIENT, take_gradient, rl_tally_new());

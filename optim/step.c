@@ -102,6 +102,7 @@ static bool apply(const step *self, reel_tensor squares) {
     for (int i = 0; i < self->count; i++)
         complete_segment(optim, self->trained[i], &self->segments[i]);
     rl_update update = optim->update;
+    update.refusals = rl_array_view(&optim->refusals).data;
     if (squares) update.total_squares = (const double *)rl_read(squares).data + self->count;
     RL_RUN(optim->device, update, &update, self->segments, self->count);
     if (!reel_ok()) return false;
@@ -110,7 +111,22 @@ static bool apply(const step *self, reel_tensor squares) {
     return true;
 }
 
+void rl_uncount_refusals(rl_optim *optim) {
+    if (!optim->refusals.storage || optim->faults_seen == optim->device->faults) return;
+    int faults = optim->device->faults;
+    int64_t refusals = 0;
+    RL_RUN(optim->device, download, &refusals, rl_array_view(&optim->refusals).data,
+           sizeof refusals);
+    if (!reel_ok()) return;
+    int64_t refused = refusals - optim->refusals_seen;
+    optim->steps -= refused;
+    if (optim->schedule) optim->schedule->step = RL_MAX(optim->schedule->step - refused, 0);
+    optim->refusals_seen = refusals;
+    optim->faults_seen = faults;
+}
+
 rl_step_result rl_optim_step(rl_optim *optim, bool skip_overflow) {
+    rl_uncount_refusals(optim);
     rl_step_result result = {0};
     reel_scope scope = rl_scope_enter_plain(optim->device);
     step self = gather_gradients(optim);

@@ -6,13 +6,6 @@
 /* Any convolution, as matrix products over patches of the input. */
 void rl_conv_by_patches(rl_device *device, const rl_conv *conv);
 
-/* The view that a pass writes. */
-static inline const rl_view *rl_conv_result(const rl_conv *conv) {
-    return conv->pass == RL_CONV_FORWARD      ? &conv->y
-           : conv->pass == RL_CONV_INPUT_GRAD ? &conv->x
-                                              : &conv->weight;
-}
-
 /* Converts between two dense views that are in the same memory order. */
 void rl_convert_all(const rl_view *to, const rl_view *from);
 

@@ -2,6 +2,7 @@
  * values are three layouts of one shape, and an element's place in the table is its offset there
  * plus index * stride. */
 #include "backend/cpu/tiles.h"
+#include "backend/views.h"
 
 #include <inttypes.h>
 
@@ -19,22 +20,6 @@ typedef struct job {
     int64_t stride, rows;
     void (*run_row)(const row *);
 } job;
-
-/* Merges neighbouring axes where all three layouts allow it, which makes rows long. */
-static void merge_axes(rl_view *view) {
-    for (int axis = view[INDEX].layout.shape.rank - 1; axis > 0; axis--) {
-        const int64_t outer = view[INDEX].layout.shape.dim[axis - 1],
-                      inner = view[INDEX].layout.shape.dim[axis];
-        bool joined = true;
-        for (int i = 0; i < OPERANDS; i++)
-            joined &= view[i].layout.stride[axis - 1] == inner * view[i].layout.stride[axis];
-        if (!joined && outer != 1 && inner != 1) continue;
-        for (int i = 0; i < OPERANDS; i++) {
-            view[i].layout.shape.dim[inner == 1 ? axis - 1 : axis] = outer * inner;
-            rl_remove_axis(&view[i].layout, inner == 1 ? axis : axis - 1);
-        }
-    }
-}
 
 static bool indices_are_valid(const rl_view *index, int64_t size) {
     rl_layout distinct = index->layout;
@@ -84,7 +69,7 @@ static void run(const rl_view *table, int axis, const rl_view *index, const rl_v
     job self = {{*table, *index, *values}, table->layout.stride[axis], 0, run_row};
     self.view[TABLE].layout.shape = index->layout.shape;
     self.view[TABLE].layout.stride[axis] = 0;
-    merge_axes(self.view);
+    rl_merge_axes(self.view, OPERANDS);
     const reel_shape *shape = &self.view[INDEX].layout.shape;
     self.rows = count / shape->dim[shape->rank - 1];
     rl_parallel(in_parallel ? rl_parts_for(count) : 1, run_rows, &self);

@@ -132,25 +132,6 @@ static void reduce_by_terms(rl_device *device, job *self, int parts) {
     rl_block_give(scratch);
 }
 
-static void split_axes(const rl_view *x, const rl_view *out, job *self) {
-    int order[REEL_MAX_RANK], kept[REEL_MAX_RANK], reduced[REEL_MAX_RANK], kept_count = 0,
-                                                                           reduced_count = 0;
-    rl_memory_order(&x->layout, order);
-    for (int i = 0; i < x->layout.shape.rank; i++) {
-        if (x->layout.shape.dim[order[i]] == out->layout.shape.dim[order[i]])
-            kept[kept_count++] = order[i];
-        else
-            reduced[reduced_count++] = order[i];
-    }
-    self->x = (rl_view){x->data, x->dtype, rl_walk_of(&x->layout, kept, kept_count)};
-    self->out = (rl_view){out->data, out->dtype, rl_walk_of(&out->layout, kept, kept_count)};
-    self->terms = rl_walk_of(&x->layout, reduced, reduced_count);
-    self->result_count = rl_numel(&out->layout.shape);
-    self->term_count = rl_numel(&self->terms.shape);
-}
-
-static int64_t inner_stride(const rl_layout *walk) { return walk->stride[walk->shape.rank - 1]; }
-
 void rl_cpu_reduce(rl_device *device, rl_reduce_op op, const rl_view *x, const rl_view *out) {
     enum { SHORT_RUN = 16 };
     static const rl_opcode opcodes[] = {RL_ADD,     RL_ADD,     RL_MUL,    RL_MAXIMUM,
@@ -158,11 +139,13 @@ void rl_cpu_reduce(rl_device *device, rl_reduce_op op, const rl_view *x, const r
     bool real = reel_dtype_is_float(x->dtype);
     job self = {.op = op, .wide = real ? REEL_F64 : REEL_I64};
     self.combine = (real ? rl_this_cpu.wide->real_op : rl_this_cpu.wide->integer_op)[opcodes[op]];
-    split_axes(x, out, &self);
+    rl_split_reduction(x, out, &self.x, &self.terms, &self.out);
+    self.result_count = rl_numel(&out->layout.shape);
+    self.term_count = rl_numel(&self.terms.shape);
     if (self.result_count == 0) return;
-    self.along_terms =
-        self.term_count > 2L * SHORT_RUN &&
-        (self.result_count < SHORT_RUN || inner_stride(&self.terms) < inner_stride(&self.x.layout));
+    self.along_terms = self.term_count > 2L * SHORT_RUN &&
+                       (self.result_count < SHORT_RUN ||
+                        rl_inner_stride(&self.terms) < rl_inner_stride(&self.x.layout));
 
     int parts = rl_parts_for(self.result_count * self.term_count);
     bool few_results = self.result_count <= RL_MIN(parts * (self.along_terms ? 4 : 128), RL_TILE);

@@ -2,22 +2,6 @@
 
 #include <string.h>
 
-rl_layout rl_walk_of(const rl_layout *layout, const int *axes, int count) {
-    rl_layout walk = {{1, {1}}, {1}};
-    for (int i = 0; i < count; i++) {
-        int64_t size = layout->shape.dim[axes[i]], stride = layout->stride[axes[i]];
-        int last = walk.shape.rank - 1;
-        if (size == 1) continue;
-        if (walk.shape.dim[last] == 1 || walk.stride[last] == size * stride)
-            size *= walk.shape.dim[last];
-        else
-            last = walk.shape.rank++;
-        walk.shape.dim[last] = size;
-        walk.stride[last] = stride;
-    }
-    return walk;
-}
-
 static int64_t locate(const rl_layout *walk, int64_t position, int64_t *coordinates) {
     int64_t offset = 0;
     for (int axis = walk->shape.rank - 1; axis > 0; axis--) {

@@ -4,6 +4,7 @@
 #define RL_BACKEND_CPU_TILES_H
 
 #include "backend/cpu/cpu.h"
+#include "backend/views.h"
 
 #include <stdalign.h>
 
@@ -12,10 +13,6 @@ enum { RL_TILE = 512 };
 typedef struct rl_tile {
     alignas(64) int64_t room[RL_TILE];
 } rl_tile;
-
-/* The given axes of a layout, outermost first, with neighbours merged wherever memory allows.
- * Walking the result in row-major order visits the same places. It has at least one axis. */
-rl_layout rl_walk_of(const rl_layout *layout, const int *axes, int count);
 
 /* Where the element at this row-major position lies. */
 int64_t rl_offset_at(const rl_layout *walk, int64_t position);

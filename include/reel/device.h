@@ -29,6 +29,20 @@ REEL_API reel_dtype reel_best_precision(reel_device device);
 /* Waits for the work already given to the device. Deferred expressions stay deferred. */
 REEL_API reel_status reel_synchronize(reel_device device);
 
+typedef struct reel_cuda_options {
+    size_t size;
+    /* f32 products and convolutions may round their inputs to TF32, for the tensor cores. */
+    bool tf32;
+    /* Times cuDNN's engines for each new shape and keeps the fastest. Runs then need not repeat. */
+    bool time_convolutions;
+} reel_cuda_options;
+
+/* Sets all of a GPU's options, for every thread. Both are off at first. */
+#define reel_configure_cuda(...) \
+    REEL_CALL1_(reel_configure_cuda_with, reel_cuda_options, REEL_NO_DEFAULTS_, __VA_ARGS__, )
+REEL_API void reel_configure_cuda_with(reel_device device, const reel_cuda_options *options);
+REEL_API void reel_cuda_defaults(reel_cuda_options *options, size_t size);
+
 typedef enum reel_memory_count {
     REEL_MEMORY_LIVE,               /* bytes in tensors and workspaces */
     REEL_MEMORY_PEAK,               /* the most that were live since the last reset */

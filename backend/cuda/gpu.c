@@ -1,0 +1,161 @@
+/* The backend's table: entering a GPU, launching on it, and its memory. */
+#include "backend/cuda/gpu.h"
+
+bool rl_cuda_succeeded(cudaError_t status, const char *call) {
+    if (status == cudaSuccess) return true;
+    cudaGetLastError(); /* so that the host program's own checks do not find it */
+    reel_fail(status == cudaErrorMemoryAllocation ? REEL_ERROR_MEMORY : REEL_ERROR_DEVICE,
+              "%s failed: %s", call, cudaGetErrorString(status));
+    return false;
+}
+
+/* Returns the device that was current. */
+static int make_current(int index) {
+    int before = index;
+    if (rl_cuda_succeeded(cudaGetDevice(&before), "cudaGetDevice") && before != index)
+        rl_cuda_succeeded(cudaSetDevice(index), "cudaSetDevice");
+    return before;
+}
+
+static void restore_current(const rl_device *device, int before) {
+    if (before != device->id.index) rl_cuda_succeeded(cudaSetDevice(before), "cudaSetDevice");
+}
+
+rl_gpu *rl_gpu_enter(rl_device *device) {
+    rl_gpu *gpu = device->context;
+    pthread_mutex_lock(&gpu->lock);
+    gpu->callers_device = make_current(device->id.index);
+    return gpu;
+}
+
+void rl_gpu_leave(rl_gpu *gpu) {
+    restore_current(gpu->device, gpu->callers_device);
+    pthread_mutex_unlock(&gpu->lock);
+}
+
+void rl_launch(rl_gpu *gpu, cudaKernel_t kernel, int64_t blocks, int64_t splits, const void *args) {
+    if (blocks == 0 || !RL_REQUIRE(blocks <= INT32_MAX, REEL_ERROR_SHAPE,
+                                   "the tensor is too large for one launch"))
+        return;
+    dim3 grid = {(unsigned)blocks, (unsigned)splits, 1}, block = {RL_BLOCK, 1, 1};
+    (void)RL_CUDA(cudaLaunchKernel, (const void *)kernel, grid, block, (void *[]){(void *)args}, 0,
+                  gpu->stream);
+}
+
+int64_t rl_blocks_for(const rl_gpu *gpu, int64_t threads) {
+    enum { BLOCKS_PER_MULTIPROCESSOR = 32 };
+    return RL_MIN(rl_ceil_div(threads, RL_BLOCK),
+                  (int64_t)gpu->multiprocessors * BLOCKS_PER_MULTIPROCESSOR);
+}
+
+/* The allocator calls these two with its own lock held, often from inside an entry, so they do not
+ * take the GPU's. */
+static void *allocate(rl_device *device, size_t bytes) {
+    void *memory = NULL;
+    int before = make_current(device->id.index);
+    cudaError_t status = cudaMalloc(&memory, bytes);
+    if (status == cudaErrorMemoryAllocation)
+        cudaGetLastError();
+    else
+        rl_cuda_succeeded(status, "cudaMalloc");
+    restore_current(device, before);
+    return status == cudaSuccess ? memory : NULL;
+}
+
+static void release(rl_device *device, void *memory, size_t bytes) {
+    (void)bytes;
+    int before = make_current(device->id.index);
+    rl_cuda_succeeded(cudaStreamSynchronize(((rl_gpu *)device->context)->stream),
+                      "cudaStreamSynchronize");
+    rl_cuda_succeeded(cudaFree(memory), "cudaFree");
+    restore_current(device, before);
+}
+
+static void rl_gpu_random(rl_gpu *gpu, rl_distribution distribution, uint64_t seed,
+                          uint64_t counter, const rl_view *out) {
+    rl_random_args args = {distribution,
+                           seed,
+                           counter,
+                           out->data,
+                           out->dtype,
+                           rl_draws_per_counter(distribution, out->dtype),
+                           rl_numel(&out->layout.shape)};
+    rl_launch(gpu, gpu->kernels[RL_KERNEL_draw],
+              rl_blocks_for(gpu, rl_ceil_div(args.count, args.per_counter)), 1, &args);
+}
+
+static void rl_gpu_pool(rl_gpu *gpu, const rl_pool *pool) {
+    rl_launch(gpu, rl_kernel_for(gpu, RL_KERNEL_pool, pool->x.dtype),
+              rl_blocks_for(gpu, rl_numel(&pool->y.layout.shape)), 1, pool);
+}
+
+static void rl_gpu_pool_grad(rl_gpu *gpu, const rl_pool *pool) {
+    rl_launch(gpu, rl_kernel_for(gpu, RL_KERNEL_pool_grad, pool->x.dtype),
+              rl_blocks_for(gpu, rl_numel(&pool->x.layout.shape)), 1, pool);
+}
+
+/* Defines NAME_entry, which runs rl_gpu_NAME on the entered GPU. */
+#define UNPACK(...) __VA_ARGS__
+#define ENTRY(NAME, PARAMETERS, ARGUMENTS)                           \
+    static void NAME##_entry(rl_device *device, UNPACK PARAMETERS) { \
+        rl_gpu *gpu = rl_gpu_enter(device);                          \
+        if (reel_ok()) rl_gpu_##NAME(gpu, UNPACK ARGUMENTS);         \
+        rl_gpu_leave(gpu);                                           \
+    }
+
+typedef const rl_view *view;
+
+/* clang-format off */
+ENTRY(upload, (void *to, const void *host, size_t bytes), (to, host, bytes))
+ENTRY(download, (void *host, const void *from, size_t bytes), (host, from, bytes))
+ENTRY(map, (const rl_program *program, view in, view out), (program, in, out))
+ENTRY(reduce, (rl_reduce_op op, view x, view out), (op, x, out))
+ENTRY(softmax_stats, (view x, view max, view sum), (x, max, sum))
+ENTRY(gather, (view table, int axis, view index, view values), (table, axis, index, values))
+ENTRY(scatter_add, (view table, int axis, view index, view values), (table, axis, index, values))
+ENTRY(random, (rl_distribution kind, uint64_t seed, uint64_t counter, view out),
+      (kind, seed, counter, out))
+ENTRY(matmul, (const rl_matmul *job), (job))
+ENTRY(conv, (const rl_conv *job), (job))
+ENTRY(pool, (const rl_pool *job), (job))
+ENTRY(pool_grad, (const rl_pool *job), (job))
+ENTRY(channel_moments, (view x, view mean, view variance), (x, mean, variance))
+ENTRY(channel_norm, (const rl_channel_norm *norm, view y), (norm, y))
+ENTRY(channel_sums, (const rl_channel_norm *norm, view dy, view sum, view centred_sum),
+      (norm, dy, sum, centred_sum))
+ENTRY(channel_norm_grad, (const rl_channel_norm *norm, view dy, view slope, view offset, view dx),
+      (norm, dy, slope, offset, dx))
+ENTRY(grad_squares, (const rl_segment *segments, int count, double *squares),
+      (segments, count, squares))
+ENTRY(update, (const rl_update *job, const rl_segment *segments, int count), (job, segments, count))
+/* clang-format on */
+
+static void synchronize_entry(rl_device *device) {
+    rl_gpu *gpu = rl_gpu_enter(device);
+    rl_gpu_synchronize(gpu);
+    rl_gpu_leave(gpu);
+}
+
+const rl_backend rl_cuda_backend = {
+    .allocate = allocate,
+    .release = release,
+    .upload = upload_entry,
+    .download = download_entry,
+    .synchronize = synchronize_entry,
+    .map = map_entry,
+    .reduce = reduce_entry,
+    .softmax_stats = softmax_stats_entry,
+    .gather = gather_entry,
+    .scatter_add = scatter_add_entry,
+    .random = random_entry,
+    .matmul = matmul_entry,
+    .conv = conv_entry,
+    .pool = pool_entry,
+    .pool_grad = pool_grad_entry,
+    .channel_moments = channel_moments_entry,
+    .channel_norm = channel_norm_entry,
+    .channel_sums = channel_sums_entry,
+    .channel_norm_grad = channel_norm_grad_entry,
+    .grad_squares = grad_squares_entry,
+    .update = update_entry,
+};

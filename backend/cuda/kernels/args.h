@@ -1,0 +1,89 @@
+/* The arguments of Reel's own kernels: read by the host as C, and by the kernels as CUDA. */
+#ifndef RL_BACKEND_CUDA_KERNELS_ARGS_H
+#define RL_BACKEND_CUDA_KERNELS_ARGS_H
+
+#include "backend/backend.h"
+
+enum { RL_BLOCK = 256, RL_WARP = 32 };
+
+/* The first bad index that a kernel met. It stays set until the host has reported it. */
+typedef struct rl_fault {
+    int raised;
+    int64_t index, size;
+} rl_fault;
+
+/* A block is `term_lanes` threads for each of RL_BLOCK / term_lanes results. Block (x, y) reduces
+ * share y of the terms, and writes `split_stride` * y elements further on. */
+typedef struct rl_reduce_args {
+    rl_reduce_op op;
+    rl_view x, out;
+    rl_layout terms;
+    int64_t result_count, term_count, split_stride;
+    int term_lanes;
+    bool terms_adjacent; /* neighbouring threads take neighbouring terms, not results */
+    double divisor;
+} rl_reduce_args;
+
+typedef struct rl_softmax_args {
+    const void *x;
+    reel_dtype dtype;
+    int64_t rows, length;
+    int lanes; /* for each row: RL_WARP or RL_BLOCK */
+    void *max, *sum;
+} rl_softmax_args;
+
+/* The three views have one shape, and the table's indexed axis has stride 0 in its view. For a
+ * scatter they leave that axis out: each element starts a line of `length`, with these steps. */
+typedef struct rl_index_args {
+    rl_view table, index, values;
+    int64_t count, size, stride;
+    int64_t length, index_step, values_step;
+    int element_bytes;
+    rl_fault *fault;
+} rl_index_args;
+
+typedef struct rl_random_args {
+    rl_distribution distribution;
+    uint64_t seed, counter;
+    void *out;
+    reel_dtype dtype;
+    int per_counter;
+    int64_t count;
+} rl_random_args;
+
+/* With no `dy`, the sums are of d and d * d, for d = x less its first row. Block (x, y) sums share
+ * y of the rows for RL_WARP channels into partial[y][2][channels]; a second kernel adds those up.
+ */
+typedef struct rl_channel_args {
+    const void *x, *dy, *mean, *scale, *shift;
+    reel_dtype dtype;
+    bool relu;
+    int64_t rows, channels;
+    int splits;
+    double *partial;
+    void *first, *second; /* the results */
+} rl_channel_args;
+
+enum { RL_SEGMENTS_PER_LAUNCH = 32, RL_UPDATE_CHUNK = 16 * RL_BLOCK };
+
+/* Many parameters in one launch. A block takes one chunk of one of them. */
+typedef struct rl_update_args {
+    rl_update update;
+    const rl_fault *fault;
+    int count;
+    bool is_first_launch;
+    double *partial, *squares; /* one for each block, and one for each segment */
+    int first_block[RL_SEGMENTS_PER_LAUNCH + 1];
+    rl_segment segment[RL_SEGMENTS_PER_LAUNCH];
+} rl_update_args;
+
+/* Pooling and convolution take backend.h's rl_pool and rl_conv as they are. */
+
+/* Every kernel. Those for `real` come as a pair, f32 (for the half types too) and then f64. */
+#define RL_KERNELS(ONE, PAIR)                                                                 \
+    ONE(reduce_real)                                                                          \
+    ONE(reduce_integer) PAIR(softmax_stats) ONE(gather) ONE(scatter_add) ONE(draw) PAIR(pool) \
+        PAIR(pool_grad) PAIR(conv) PAIR(channel_partials) PAIR(channel_totals)                \
+            ONE(square_partials) ONE(square_totals) ONE(count_steps) ONE(update)
+
+#endif

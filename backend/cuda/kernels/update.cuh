@@ -1,0 +1,111 @@
+/* The optimizer's passes. Whether to update, the clipping factor and the step counts are all read
+ * from device memory, so the host never waits for them. */
+#include "backend/cuda/kernels/common.cuh"
+
+struct chunk {
+    int segment;
+    int64_t begin, end; /* for this thread, in steps of RL_BLOCK */
+};
+
+RL_DEVICE chunk my_chunk(const rl_update_args &args) {
+    int segment = 0;
+    while ((int)blockIdx.x >= args.first_block[segment + 1]) segment++;
+    int64_t begin = (int64_t)(blockIdx.x - args.first_block[segment]) * RL_UPDATE_CHUNK;
+    return {segment, begin + threadIdx.x,
+            smaller(begin + RL_UPDATE_CHUNK, args.segment[segment].count)};
+}
+
+template <class T> RL_DEVICE T square_chunk(const rl_segment &segment, chunk mine) {
+    T sum = 0;
+#pragma unroll 4
+    for (int64_t i = mine.begin; i < mine.end; i += RL_BLOCK) {
+        T g = load<T>(segment.grad, segment.dtype, i) * (T)segment.unscale;
+        sum = multiply_add(g, g, sum);
+    }
+    return sum;
+}
+
+RL_KERNEL(square_partials, rl_update_args) {
+    chunk mine = my_chunk(args);
+    const rl_segment &segment = args.segment[mine.segment];
+    double sum = segment.dtype == REEL_F64 ? square_chunk<double>(segment, mine)
+                                           : square_chunk<float>(segment, mine);
+    sum = combine_lanes(sum, RL_BLOCK, plus());
+    if (threadIdx.x == 0) args.partial[blockIdx.x] = sum;
+}
+
+/* A block for each segment. */
+RL_KERNEL(square_totals, rl_update_args) {
+    double sum = 0;
+    for (int i = args.first_block[blockIdx.x] + (int)threadIdx.x;
+         i < args.first_block[blockIdx.x + 1]; i += RL_BLOCK)
+        sum += args.partial[i];
+    sum = combine_lanes(sum, RL_BLOCK, plus());
+    if (threadIdx.x == 0) args.squares[blockIdx.x] = sum;
+}
+
+/* One block, before `update`, whose many blocks all read the counts. */
+RL_KERNEL(count_steps, rl_update_args) {
+    if (!args.fault->raised && (int)threadIdx.x < args.count) ++*args.segment[threadIdx.x].steps;
+    if (args.fault->raised && threadIdx.x == 0 && args.is_first_launch) ++*args.update.refusals;
+}
+
+/* What takes f64 powers and roots, which one thread works out for its block. */
+struct factors {
+    double grad, grad_share, rate, root_correction;
+};
+
+RL_DEVICE factors factors_for(const rl_update &update, const rl_segment &segment) {
+    double steps = (double)*segment.steps;
+    factors f = {segment.unscale, steps == 1 ? 1 : 1 - update.dampening, segment.lr, 1};
+    if (update.clip_norm < infinity()) {
+        double ratio = update.clip_norm / (sqrt(*update.total_squares) + 1e-6);
+        f.grad *= ratio >= 1 ? 1 : ratio;
+    }
+    if (update.rule == RL_SGD) return f;
+    return {f.grad, 1 - segment.momentum, segment.lr / (1 - pow(segment.momentum, steps)),
+            1 / sqrt(1 - pow(update.beta2, steps))};
+}
+
+template <class T>
+RL_DEVICE void update_chunk(const rl_update &update, const rl_segment &segment, const factors &f,
+                            chunk mine) {
+    const T grad_factor = (T)f.grad, limit = (T)update.clip_value, momentum = (T)segment.momentum,
+            grad_share = (T)f.grad_share;
+    const T coupled_decay = update.rule == RL_ADAMW ? 0 : (T)segment.weight_decay;
+    const T kept = update.rule == RL_ADAMW ? (T)(1 - segment.lr * segment.weight_decay) : 1;
+    const T beta2 = (T)update.beta2, square_share = (T)(1 - update.beta2), eps = (T)update.eps;
+    const T root_correction = (T)f.root_correction, rate = (T)f.rate;
+    T *first = (T *)segment.moment[0], *second = (T *)segment.moment[1];
+    for (int64_t i = mine.begin; i < mine.end; i += RL_BLOCK) {
+        /* All four loads come first, so that they are in flight together. */
+        T weight = load<T>(segment.weight, segment.dtype, i),
+          g = load<T>(segment.grad, segment.dtype, i) * grad_factor;
+        T m = first ? first[i] : 0, v = second ? second[i] : 0;
+        g = g > limit ? limit : g < -limit ? -limit : g;
+        if (coupled_decay != 0) g = multiply_add(weight, coupled_decay, g);
+        T direction = g;
+        if (first) first[i] = direction = m = multiply_add(m, momentum, g * grad_share);
+        if (first && update.nesterov) direction = multiply_add(m, momentum, g);
+        if (second) {
+            second[i] = v = multiply_add(v, beta2, g * square_share * g);
+            direction = m / multiply_add(root(v), root_correction, eps);
+        }
+        weight = multiply_add(direction, -rate, weight * kept);
+        store(segment.weight, segment.dtype, i, weight);
+        if (segment.low_copy) store(segment.low_copy, segment.low_dtype, i, weight);
+    }
+}
+
+RL_KERNEL(update, rl_update_args) {
+    __shared__ factors shared;
+    if (args.fault->raised) return;
+    chunk mine = my_chunk(args);
+    const rl_segment &segment = args.segment[mine.segment];
+    if (threadIdx.x == 0) shared = factors_for(args.update, segment);
+    __syncthreads();
+    if (segment.dtype == REEL_F64)
+        update_chunk<double>(args.update, segment, shared, mine);
+    else
+        update_chunk<float>(args.update, segment, shared, mine);
+}

@@ -1,0 +1,78 @@
+/* Shapes the grids of reductions. */
+#include "backend/cuda/gpu.h"
+#include "backend/views.h"
+
+/* With fewer terms than this for each thread, combining them costs more than reading them. */
+enum { TERMS_PER_THREAD = 16 };
+
+static int power_of_two_from(int64_t count, int most) {
+    int power = 1;
+    while (power < count && power < most) power *= 2;
+    return power;
+}
+
+/* Neighbouring threads read neighbouring memory, whether that is terms or results. */
+static rl_reduce_args describe(rl_reduce_op op, const rl_view *x, const rl_view *out) {
+    rl_reduce_args args = {.op = op, .divisor = 1};
+    rl_split_reduction(x, out, &args.x, &args.terms, &args.out);
+    args.result_count = rl_numel(&out->layout.shape);
+    args.term_count = rl_numel(&args.terms.shape);
+    args.terms_adjacent =
+        args.result_count == 1 || rl_inner_stride(&args.terms) < rl_inner_stride(&args.x.layout);
+    int most =
+        args.terms_adjacent ? RL_BLOCK : RL_BLOCK / power_of_two_from(args.result_count, RL_WARP);
+    args.term_lanes =
+        power_of_two_from(args.term_count / (args.terms_adjacent ? 4 : TERMS_PER_THREAD), most);
+    return args;
+}
+
+static int64_t blocks_for(const rl_gpu *gpu, const rl_reduce_args *args) {
+    return rl_blocks_for(gpu, args->result_count * args->term_lanes);
+}
+
+static void launch(rl_gpu *gpu, const rl_reduce_args *args, int64_t splits) {
+    rl_kernel_id kernel =
+        reel_dtype_is_float(args->x.dtype) ? RL_KERNEL_reduce_real : RL_KERNEL_reduce_integer;
+    rl_launch(gpu, gpu->kernels[kernel], blocks_for(gpu, args), splits, args);
+}
+
+/* Few results of many terms would leave most of the GPU idle: reduce shares of the terms, then
+ * those. */
+static void reduce_in_shares(rl_gpu *gpu, rl_reduce_args first, int64_t splits) {
+    int64_t results = first.result_count;
+    rl_block *block = rl_block_take(gpu->device, (size_t)(splits * results) * sizeof(double));
+    if (!block) return;
+    rl_view shares = {block->data, reel_dtype_is_float(first.x.dtype) ? REEL_F64 : REEL_I64,
+                      rl_row_major(&REEL_SHAPE(splits, results))};
+    rl_view totals = {NULL, first.out.dtype, rl_row_major(&REEL_SHAPE(1, results))};
+    rl_reduce_args second = describe(first.op, &shares, &totals);
+    second.out = first.out;
+    second.divisor = first.divisor;
+    first.out = (rl_view){shares.data, shares.dtype, rl_row_major(&REEL_SHAPE(results))};
+    first.split_stride = results;
+    first.divisor = 1;
+    launch(gpu, &first, splits);
+    launch(gpu, &second, 1);
+    rl_block_give(block);
+}
+
+void rl_gpu_reduce(rl_gpu *gpu, rl_reduce_op op, const rl_view *x, const rl_view *out) {
+    rl_reduce_args args = describe(op, x, out);
+    if (args.result_count == 0) return;
+    if (op == RL_REDUCE_MEAN) args.divisor = (double)args.term_count;
+    int64_t splits = RL_MIN(4L * gpu->multiprocessors / blocks_for(gpu, &args),
+                            args.term_count / args.term_lanes / TERMS_PER_THREAD);
+    if (splits >= 4 && op < RL_REDUCE_ARGMAX)
+        reduce_in_shares(gpu, args, splits);
+    else
+        launch(gpu, &args, 1);
+}
+
+void rl_gpu_softmax_stats(rl_gpu *gpu, const rl_view *x, const rl_view *max, const rl_view *sum) {
+    int64_t rows = x->layout.shape.dim[0], length = x->layout.shape.dim[1];
+    rl_softmax_args args = {
+        x->data,   x->dtype, rows, length, length > 4L * RL_BLOCK ? RL_BLOCK : RL_WARP,
+        max->data, sum->data};
+    rl_launch(gpu, rl_kernel_for(gpu, RL_KERNEL_softmax_stats, x->dtype),
+              rl_blocks_for(gpu, rows * args.lanes), 1, &args);
+}
