@@ -1,0 +1,5 @@
+find_package(OpenMP REQUIRED COMPONENTS C)
+
+reel_test(allocator SOURCES test_allocator.c)
+reel_test(devices SOURCES test_devices.c)
+reel_test(threads SOURCES test_threads.c LIBRARIES OpenMP::OpenMP_C PORTABLE)
