@@ -9,10 +9,12 @@
     type name = {.size = sizeof(type), defaults()};  \
     rl_overlay_options(&(name), given, #type)
 
-/* Defines the exported function that hands out the defaults. */
-#define RL_DEFINE_DEFAULTS(function, type, defaults)                                       \
-    void function(type *options, size_t size) { /* NOLINT(bugprone-macro-parentheses) */   \
-        rl_copy_defaults(options, size, &(type){.size = sizeof(type), defaults()}, #type); \
+/* Defines the exported function that hands out the defaults. Static storage has zeros as padding.
+ */
+#define RL_DEFINE_DEFAULTS(function, type, defaults)                                     \
+    void function(type *options, size_t size) { /* NOLINT(bugprone-macro-parentheses) */ \
+        static const type values = {.size = sizeof(type), defaults()};                   \
+        rl_copy_defaults(options, size, &values, #type);                                 \
     }
 
 void rl_overlay_options(void *options, const void *given, const char *type);

@@ -58,12 +58,35 @@ TEST(unknown_sizes_are_refused) {
         assert_memory_equal(&actual, &expected, sizeof actual);       \
     } while (0)
 
+TEST(the_functions_give_the_defaults_of_the_macros) {
+    CHECK_DEFAULTS(reel_backward_defaults, reel_backward_options, REEL_BACKWARD_DEFAULTS_);
+    CHECK_DEFAULTS(reel_conv_defaults, reel_conv_options, REEL_CONV_DEFAULTS_);
+    CHECK_DEFAULTS(reel_pool_defaults, reel_pool_options, REEL_POOL_DEFAULTS_);
+    CHECK_DEFAULTS(reel_batch_norm_defaults, reel_batch_norm_options, REEL_BATCH_NORM_DEFAULTS_);
+    CHECK_DEFAULTS(reel_loss_defaults, reel_loss_options, REEL_NO_DEFAULTS_);
+    CHECK_DEFAULTS(reel_cross_entropy_defaults, reel_cross_entropy_options,
+                   REEL_CROSS_ENTROPY_DEFAULTS_);
+    CHECK_DEFAULTS(reel_module_defaults, reel_module_options, REEL_MODULE_DEFAULTS_);
+    CHECK_DEFAULTS(reel_nn_linear_defaults, reel_nn_linear_options, REEL_NN_LINEAR_DEFAULTS_);
+    CHECK_DEFAULTS(reel_nn_conv_defaults, reel_nn_conv_options, REEL_NN_CONV_DEFAULTS_);
+    CHECK_DEFAULTS(reel_nn_batch_norm_defaults, reel_nn_batch_norm_options,
+                   REEL_NN_BATCH_NORM_DEFAULTS_);
+    CHECK_DEFAULTS(reel_sgd_defaults, reel_sgd_options, REEL_SGD_DEFAULTS_);
+    CHECK_DEFAULTS(reel_adam_defaults, reel_adam_options, REEL_ADAM_DEFAULTS_);
+    CHECK_DEFAULTS(reel_adamw_defaults, reel_adam_options, REEL_ADAMW_DEFAULTS_);
+    CHECK_DEFAULTS(reel_group_defaults, reel_group_options, REEL_GROUP_DEFAULTS_);
+    CHECK_DEFAULTS(reel_cosine_defaults, reel_cosine_options, REEL_NO_DEFAULTS_);
+    CHECK_DEFAULTS(reel_one_cycle_defaults, reel_one_cycle_options, REEL_ONE_CYCLE_DEFAULTS_);
+    CHECK_DEFAULTS(reel_amp_defaults, reel_amp_options, REEL_AMP_DEFAULTS_);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(an_explicit_zero_is_zero),
         CASE(an_older_struct_gets_defaults_for_the_fields_it_lacks),
         CASE(a_defaults_function_writes_only_the_size_given),
         CASE(unknown_sizes_are_refused),
+        CASE(the_functions_give_the_defaults_of_the_macros),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
