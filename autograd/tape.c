@@ -79,12 +79,12 @@ bool reel_requires_grad(reel_tensor x) {
 
 reel_tensor reel_detach(reel_tensor x) { return rl_wrap(rl_array_share(rl_array_of(x))); }
 
+/* This works while an error stands, so that a hook can be removed before its context ends. */
 static const rl_edge *hookable(reel_tensor x) {
-    const rl_tensor *tensor = rl_tensor_use(x);
-    if (!tensor || !RL_REQUIRE(tensor->source.node, REEL_ERROR_GRADIENT,
-                               "a gradient hook needs a tensor that requires a gradient"))
-        return NULL;
-    return &tensor->source;
+    const rl_tensor *tensor = rl_lookup(x, &rl_tensor_class);
+    if (tensor && tensor->source.node) return &tensor->source;
+    reel_fail(REEL_ERROR_GRADIENT, "a gradient hook needs a tensor that requires a gradient");
+    return NULL;
 }
 
 int64_t reel_on_grad(reel_tensor x, reel_grad_hook hook, void *context) {

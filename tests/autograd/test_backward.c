@@ -140,6 +140,17 @@ TEST(hooks_see_the_whole_gradient_once_and_in_order) {
     assert_error(REEL_ERROR_GRADIENT, "requires a gradient");
 }
 
+/* Its context may be about to go out of scope. */
+TEST(a_hook_is_removed_even_while_an_error_stands) {
+    reel_tensor x = LEAF(1);
+    int64_t hook = reel_on_grad(x, add_one, NULL);
+    reel_fail(REEL_ERROR_IO, "stop");
+    reel_remove_grad_hook(x, hook);
+    reel_clear_error();
+    reel_backward(x);
+    assert_values(reel_grad(x), 0, 1);
+}
+
 TEST(a_chain_of_a_million_ops_runs_backward_and_is_freed) {
     reel_tensor x = LEAF(2), y = x;
     reel_scope scope = reel_scope_open();
@@ -163,6 +174,7 @@ int main(void) {
         CASE(only_the_listed_leaves_get_gradients),
         CASE(counted_passes_give_the_mean_over_all_samples),
         CASE(hooks_see_the_whole_gradient_once_and_in_order),
+        CASE(a_hook_is_removed_even_while_an_error_stands),
         CASE(a_chain_of_a_million_ops_runs_backward_and_is_freed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
