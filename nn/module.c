@@ -18,18 +18,23 @@ static void destroy(void *object) {
     free(self->name);
 }
 
-/* `kinds` has a bit for each rl_member_kind that is wanted. */
+/* `kinds` has a bit for each rl_member_kind that is wanted. The order is PyTorch's: a module's own
+ * parameters, then its buffers, then its children. */
 static void gather_below(const rl_module *module, const char *prefix, unsigned kinds,
                          reel_params list) {
-    for (int i = 0; i < module->members.count && reel_ok(); i++) {
-        const rl_member *member = &module->members.items[i];
-        char *path = rl_format("%s%s%s", prefix, *prefix ? "." : "", member->name);
-        if (!path) return;
-        if (member->kind == RL_CHILD)
-            gather_below((const rl_module *)member->object, path, kinds, list);
-        else if (kinds >> member->kind & 1)
-            reel_params_add(list, path, member->object->handle);
-        free(path);
+    static const rl_member_kind order[] = {RL_PARAMETER, RL_BUFFER, RL_CHILD};
+    for (int turn = 0; turn < RL_COUNT(order); turn++) {
+        for (int i = 0; i < module->members.count && reel_ok(); i++) {
+            const rl_member *member = &module->members.items[i];
+            if (member->kind != order[turn]) continue;
+            char *path = rl_format("%s%s%s", prefix, *prefix ? "." : "", member->name);
+            if (!path) return;
+            if (member->kind == RL_CHILD)
+                gather_below((const rl_module *)member->object, path, kinds, list);
+            else if (kinds >> member->kind & 1)
+                reel_params_add(list, path, member->object->handle);
+            free(path);
+        }
     }
 }
 

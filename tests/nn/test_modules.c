@@ -84,6 +84,16 @@ static void check_names(reel_object object, const char *expected) {
     assert_string_equal(names, expected);
 }
 
+/* From state_dict, named_parameters and named_buffers of the same model in PyTorch 2.14. */
+TEST(names_and_their_order_are_pytorchs) {
+    reel_module net = reel_sequential(reel_nn_conv2d(1, 2, 3, .bias = false), reel_nn_batch_norm(2),
+                                      NULL, reel_nn_relu(), new_block());
+    check_names(net, "0.weight 1.weight 1.bias 1.running_mean 1.running_var 1.num_batches_tracked "
+                     "4.gain 4.offset 4.fc.weight 4.fc.bias");
+    check_names(reel_parameters(net), "0.weight 1.weight 1.bias 4.gain 4.fc.weight 4.fc.bias");
+    check_names(reel_buffers(net), "1.running_mean 1.running_var 1.num_batches_tracked 4.offset");
+}
+
 static reel_tensor add_weight(void *weight, reel_tensor x) {
     return reel_add(x, *(reel_tensor *)weight);
 }
@@ -174,6 +184,7 @@ int main(void) {
         CASE(a_struct_of_members_is_a_module),
         CASE(a_module_may_have_several_inputs_and_outputs),
         CASE(null_is_the_identity_and_a_function_is_a_module),
+        CASE(names_and_their_order_are_pytorchs),
         CASE(a_tied_weight_is_one_parameter_with_one_update),
         CASE(the_mode_reaches_every_module_below),
         CASE(gradients_pass_through_a_frozen_module),
