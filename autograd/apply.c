@@ -53,6 +53,17 @@ static reel_tensor prepare_input(const rl_tensor *tensor, reel_dtype cast) {
     return rl_is_half(cast) ? rl_low_precision(x, cast) : rl_in_dtype(x, cast);
 }
 
+/* An input that autocast made may be a leaf's cached copy, which updates rewrite and later ops
+ * read. So no result may share its memory. */
+static reel_tensor apart_from_cast_inputs(const application *self, reel_tensor result) {
+    const rl_array *array = rl_array_of(result);
+    for (int i = 0; rl_is_half(array->dtype) && i < self->call.inputs; i++)
+        if (self->given[i] && array->storage != self->given[i]->array.storage &&
+            array->storage == rl_array_of(self->in[i])->storage)
+            return rl_copy(result);
+    return result;
+}
+
 static bool has_gradient(const application *self, int output) {
     return self->followed && !(self->op->no_grad & REEL_OUT(output)) &&
            reel_dtype_is_float(reel_dtype_of(self->out[output]));
@@ -93,7 +104,7 @@ static void run(application *self, reel_tensor *out, int wanted) {
     if (reel_ok()) self->op->forward(&self->call);
     for (int i = 0; i < self->call.outputs; i++)
         if (RL_REQUIRE(self->out[i], REEL_ERROR_ARGUMENT, "forward did not set output %d", i))
-            rl_tensor_use(self->out[i]);
+            self->out[i] = apart_from_cast_inputs(self, self->out[i]);
     rl_node *node = reel_ok() ? record(self) : NULL;
     for (int i = 0; i < wanted; i++) {
         out[i] = reel_detach(self->out[i]);

@@ -110,6 +110,21 @@ TEST(updates_too_small_for_the_copy_add_up_in_the_weight) {
     assert_values(as_cast(w), 0, 1 - 0x1p-8);
 }
 
+static void identity(reel_op_call *call) { call->out[0] = call->in[0]; }
+
+TEST(an_op_that_returns_its_input_does_not_expose_the_copy) {
+    static const reel_op op = {sizeof op, "lower", identity, .cast = REEL_CAST_LOW};
+    reel_tensor w = LEAF(1);
+    reel_autocast(reel_amp_new(.dtype = REEL_F16));
+    reel_no_grad();
+    reel_tensor earlier = reel_apply(&op, NULL, &w, 1);
+    reel_assign(reel_apply(&op, NULL, &w, 1), reel_scalar(5));
+    assert_values(as_cast(w), 0, 1);
+    reel_set_grad(w, VECTOR(1));
+    reel_optim_step(sgd_for(w, 1));
+    assert_values(earlier, 0, 1);
+}
+
 TEST(an_overflowing_forward_leaves_running_statistics_finite) {
     reel_module net = reel_sequential(reel_nn_linear(1, 1), reel_nn_batch_norm(1));
     reel_amp amp = reel_amp_new(.dtype = REEL_F16);
@@ -130,6 +145,7 @@ int main(void) {
         CASE(an_f32_weight_gets_a_gradient_that_was_never_rounded),
         CASE(the_next_forward_sees_a_weight_however_it_changed),
         CASE(updates_too_small_for_the_copy_add_up_in_the_weight),
+        CASE(an_op_that_returns_its_input_does_not_expose_the_copy),
         CASE(an_overflowing_forward_leaves_running_statistics_finite),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
