@@ -143,8 +143,9 @@ void rl_leaf_accumulate(const rl_node *node, const rl_array *gradient,
     else
         start_sum(home, gradient, weight);
     if (!reel_ok()) return;
+    if (!leaf->has_grad || weighting->loss_scale > leaf->loss_scale)
+        leaf->loss_scale = weighting->loss_scale;
     mark_has_grad(leaf, scale);
-    leaf->loss_scale = weighting->loss_scale;
     if (leaf->tally->last_pass == weighting->pass) return;
     leaf->tally->last_pass = weighting->pass;
     leaf->tally->counted |= weighting->count != REEL_UNCOUNTED;

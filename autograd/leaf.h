@@ -28,7 +28,7 @@ typedef struct rl_leaf {
     /* Dense, in the tensor's memory order. The memory stays when the gradient is cleared. */
     rl_array grad;
     double grad_scale; /* `grad` is this multiple of the sum of count * gradient over the passes */
-    double loss_scale; /* of the latest pass */
+    double loss_scale; /* the largest among the passes: the likeliest cause of an overflow */
     rl_tally *tally;
     rl_array low_copy; /* the weight as autocast last wanted it */
     uint64_t low_copy_version;

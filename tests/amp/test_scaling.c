@@ -159,6 +159,17 @@ TEST(gradients_accumulate_across_a_change_of_scale) {
     assert_values(weight_of(sgd), 0, -5);
 }
 
+TEST(an_overflow_is_blamed_on_the_largest_scale_in_the_sum) {
+    reel_amp amp = reel_amp_new(.dtype = REEL_F16, .init_scale = 64);
+    reel_optim sgd = new_sgd();
+    give(amp, sgd, INFINITY);
+    reel_backward(reel_square(weight_of(sgd))); /* a penalty, which needs no scale */
+    assert_false(reel_amp_step(amp, sgd));
+    assert_scale(amp, 32);
+    step_with(amp, sgd, INFINITY);
+    assert_scale(amp, 16);
+}
+
 TEST(bad_options_are_named) {
     reel_amp_new(.dtype = REEL_F64);
     assert_error(REEL_ERROR_DTYPE, "f64");
@@ -183,6 +194,7 @@ int main(void) {
         CASE(gradients_that_are_never_finite_stop_at_the_floor_and_are_named),
         CASE(two_optimizers_skip_apart_and_back_off_once),
         CASE(gradients_accumulate_across_a_change_of_scale),
+        CASE(an_overflow_is_blamed_on_the_largest_scale_in_the_sum),
         CASE(bad_options_are_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
