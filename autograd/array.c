@@ -77,6 +77,7 @@ rl_view rl_array_write(const rl_array *array) {
 
 /* One of the two devices is the CPU. */
 static rl_array transfer_dense(const rl_array *array, rl_device *device) {
+    if (!array->storage) return (rl_array){0};
     rl_view from = rl_array_read(array);
     rl_array copy = rl_array_new(device, array->dtype, &array->layout);
     if (!copy.storage) return copy;

@@ -13,7 +13,8 @@ rl_visit *rl_needed_visit(const rl_backward_plan *plan, const rl_node *node) {
 }
 
 static void discover(rl_backward_plan *plan, rl_node *node) {
-    if (!node || visit_of(plan, node) || !RL_PUSH(plan->visits, (rl_visit){node})) return;
+    if (!node || rl_index_find(&plan->places, node) >= 0) return;
+    if (!RL_PUSH(plan->visits, (rl_visit){node})) return;
     rl_index_put(&plan->places, node, plan->visits.count - 1);
     plan->grad_count += node->outputs;
 }

@@ -286,7 +286,7 @@ void rl_compute_into(const rl_array *target, rl_opcode opcode, const rl_array *o
     if (!reel_ok()) return;
     if (reads_target_askew(target, operands, count)) {
         rl_array apart = rl_defer(opcode, target->dtype, NULL, operands, count);
-        rl_compute_into(target, RL_CAST, &apart, 1);
+        if (apart.storage) rl_compute_into(target, RL_CAST, &apart, 1);
         rl_array_drop(&apart);
         return;
     }

@@ -19,7 +19,7 @@ void *rl_calloc(size_t count, size_t size) {
     }
     /* glibc's calloc passes over the thread's cache of small blocks. The barrier keeps the
      * compiler from merging these two calls back into it. */
-    __asm__("" : "+r"(memory));
+    __asm__("" : : "r"(memory) : "memory");
     return memset(memory, 0, bytes);
 }
 
