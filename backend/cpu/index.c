@@ -87,7 +87,9 @@ static void run(const rl_view *table, int axis, const rl_view *index, const rl_v
     merge_axes(self.view);
     const reel_shape *shape = &self.view[INDEX].layout.shape;
     self.rows = count / shape->dim[shape->rank - 1];
-    rl_parallel(in_parallel ? rl_parts_for(count) : 1, run_rows, &self);
+    bool whole_rows =
+        self.view[INDEX].layout.stride[shape->rank - 1] == 0; /* these move as vectors */
+    rl_parallel(in_parallel ? rl_parts_for(whole_rows ? count / 8 : count) : 1, run_rows, &self);
 }
 
 /* `table` and `values` are pointers to `type` in OPERATION. A row with one index is a plain loop.

@@ -165,7 +165,8 @@ void rl_cpu_reduce(rl_device *device, rl_reduce_op op, const rl_view *x, const r
         (self.result_count < SHORT_RUN || inner_stride(&self.terms) < inner_stride(&self.x.layout));
 
     int parts = rl_parts_for(self.result_count * self.term_count);
-    bool few_results = self.result_count <= RL_MIN(parts * (self.along_terms ? 4 : 128), RL_TILE);
+    bool few_results =
+        self.result_count <= (self.along_terms ? RL_MIN(4 * parts, RL_TILE) : RL_TILE);
     if (parts > 1 && few_results && op < RL_REDUCE_ARGMAX)
         reduce_by_terms(device, &self, parts);
     else

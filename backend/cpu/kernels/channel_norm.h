@@ -40,27 +40,34 @@ INLINE vec gradient_before_relu(reel_dtype dtype, const norm_job *job, vec centr
     return job->relu ? pick(normalised(job, centred_x, c, left) <= 0, (vec){0}, dy) : dy;
 }
 
+enum { SUM_RUN = 32 };
+
+INLINE void add_to_doubles(double *totals, vec x, int64_t left) {
+#pragma omp simd
+    for (int64_t lane = 0; lane < left; lane++) totals[lane] += x[lane];
+}
+
 /* Adds g and g * (x - mean) over some rows to `sums`. With no dy, g is x - mean too. */
 INLINE void sum_strip(reel_dtype dtype, const norm_job *job, rl_span rows, int64_t c, int64_t left,
                       double *sums) {
     vec sum = {0}, product = {0};
     for (int64_t row = rows.begin; row < rows.end; row++) {
+        /* A strip skips through memory, so the processor would not fetch the next run itself. */
+        prefetch(job->x, dtype, (row + SUM_RUN) * job->channels + c);
+        if (job->dy) prefetch(job->dy, dtype, (row + SUM_RUN) * job->channels + c);
         vec x = centred(dtype, job, row, c, left);
         vec g = job->dy ? gradient_before_relu(dtype, job, x, row, c, left) : x;
         sum += g;
         product = multiply_add(g, x, product);
     }
-    for (int64_t lane = 0; lane < left; lane++) {
-        sums[c + lane] += sum[lane];
-        sums[job->channels + c + lane] += product[lane];
-    }
+    add_to_doubles(sums + c, sum, left);
+    add_to_doubles(sums + job->channels + c, product, left);
 }
 
 /* Short runs are summed as `real` and then added in f64, so errors do not grow with the batch. */
 INLINE void sum_rows(reel_dtype dtype, norm_job job, rl_span rows, double *sums) {
-    enum { RUN = 32 };
-    for (int64_t row = rows.begin; row < rows.end; row += RUN) {
-        rl_span run = {row, RL_MIN(row + RUN, rows.end)};
+    for (int64_t row = rows.begin; row < rows.end; row += SUM_RUN) {
+        rl_span run = {row, RL_MIN(row + SUM_RUN, rows.end)};
         FOR_VECTORS(c, left, 0, job.channels, sum_strip(dtype, &job, run, c, left, sums));
     }
 }

@@ -14,6 +14,23 @@
 #define TILE_ROWS ((int64_t)RL_GEMM_TILE_ROWS)
 #define PANEL (2 * LANES)
 
+/* Runs of memory that will be packed next. Their strides defeat the processor's own prefetching,
+ * so each tile asks for a few lines of them. */
+typedef struct upcoming {
+    const char *run;
+    int64_t runs, run_bytes, stride, done;
+} upcoming;
+
+INLINE void prefetch_some(upcoming *next) {
+    enum { LINES_PER_TILE = 8 * VECTOR_BYTES / 32 };
+    for (int line = 0; line < LINES_PER_TILE && next->runs > 0; line++) {
+        __builtin_prefetch(next->run + next->done, 0, 2);
+        if ((next->done += 64) < next->run_bytes) continue;
+        next->done = 0;
+        if (--next->runs > 0) next->run += next->stride;
+    }
+}
+
 /* c [m, PANEL] = a b, or c += a b. a's element (i, p) lies at
  * (i / 6) * a_tile + (i % 6) * a_row + p * a_step, which covers plain and packed layouts. */
 typedef struct panel_product {
@@ -25,6 +42,7 @@ typedef struct panel_product {
     real *c;
     int64_t c_row;
     bool accumulate;
+    upcoming next;
 } panel_product;
 
 INLINE void multiply_tile(int rows, const panel_product *p, const real *a, real *c) {
@@ -47,12 +65,14 @@ INLINE void multiply_tile(int rows, const panel_product *p, const real *a, real 
 }
 
 static __attribute__((noinline)) void multiply_panel(const panel_product *product) {
-    const panel_product p = *product;
+    panel_product p = *product;
     const real *a = p.a;
     real *c = p.c;
     int64_t rows = p.m;
-    for (; rows >= TILE_ROWS; rows -= TILE_ROWS, a += p.a_tile, c += TILE_ROWS * p.c_row)
+    for (; rows >= TILE_ROWS; rows -= TILE_ROWS, a += p.a_tile, c += TILE_ROWS * p.c_row) {
+        prefetch_some(&p.next);
         multiply_tile(TILE_ROWS, &p, a, c);
+    }
     switch (rows) {
     case 5: multiply_tile(5, &p, a, c); break;
     case 4: multiply_tile(4, &p, a, c); break;
@@ -167,9 +187,11 @@ INLINE void pack_b_columns(reel_dtype dtype, rl_matrix b, int64_t k, int64_t fir
     }
 }
 
+/* An f32 `a` is read where it lies if its rows stream well, or if a copy would have few uses. */
 static void prepare_a(const rl_gemm *g, real *scratch, panel_product *p) {
-    enum { FEW_PANELS = 4 };
-    if (is_real(g->a.dtype) && g->n <= FEW_PANELS * 16L) { /* too few uses to repay a copy */
+    enum { FEW_COLUMNS = 64, CACHE_WAY = 1024 }; /* rows 4 KiB apart share a set of the L1 cache */
+    bool rows_stream = g->a.column == 1 && g->a.row % CACHE_WAY != 0;
+    if (is_real(g->a.dtype) && (rows_stream || g->n <= FEW_COLUMNS)) {
         *p = (panel_product){g->m, g->k, g->a.data, TILE_ROWS * g->a.row, g->a.row, g->a.column};
         return;
     }
@@ -194,6 +216,14 @@ static void prepare_b(const rl_gemm *g, int64_t first, int64_t columns, real *pa
     }
 }
 
+static upcoming panel_at(const rl_gemm *g, int64_t first) {
+    int64_t columns = RL_MIN(g->n - first, PANEL), size = is_real(g->b.dtype) ? 4 : 2;
+    if (columns <= 0) return (upcoming){0};
+    const char *start = (const char *)g->b.data + first * g->b.column * size;
+    if (g->b.column == 1) return (upcoming){start, g->k, columns * size, g->b.row * size};
+    return (upcoming){start, columns, g->k * size, g->b.column * size};
+}
+
 static void gemm(const rl_gemm *g, void *scratch) {
     _Static_assert(RL_GEMM_DEPTH % LANES == 0, "packing writes whole vectors' worth of rows");
     alignas(64) real panel[RL_GEMM_DEPTH * PANEL];
@@ -205,6 +235,7 @@ static void gemm(const rl_gemm *g, void *scratch) {
         int64_t columns = RL_MIN(g->n - first, PANEL);
         prepare_b(g, first, columns, panel, &p);
         p.c = (real *)g->c.data + first;
+        p.next = panel_at(g, first + PANEL);
         if (columns == PANEL)
             multiply_panel(&p);
         else

@@ -56,7 +56,7 @@ INLINE void max_at(reel_dtype dtype, const pool_job *job, const pool_place *at, 
     for (int64_t r = at->rows.begin; r < at->rows.end; r++) {
         for (int64_t s = at->columns.begin; s < at->columns.end; s++) {
             vec x = load_some(job->x, dtype, at->in + tap_offset(job, r, s) + c, left);
-            mask better = (x > best) | (x != x);
+            mask better = (x > best) | is_nan(x);
             best = pick(better, x, best);
             chosen = (better & tap_number(job, r, s)) | (~better & chosen);
         }

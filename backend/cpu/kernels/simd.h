@@ -56,6 +56,7 @@ INLINE vec splat(real value) { return value - (vec){0}; }
 INLINE vec pick(mask choice, vec yes, vec no) {
     return (vec)((choice & (mask)yes) | (~choice & (mask)no));
 }
+INLINE mask is_nan(vec x) { return x != x; /* NOLINT(misc-redundant-expression) */ }
 /* NaN stays NaN. */
 INLINE vec rectify(vec x) { return (vec)(~(mask)(x <= 0) & (mask)x); }
 
@@ -108,8 +109,8 @@ typedef uint32_t bits __attribute__((vector_size(VECTOR_BYTES)));
 
 /* As rl_float_to_bf16, leaving each result in the low half of its lane. */
 INLINE bits round_to_bf16(vec x) {
-    bits high = (bits)x >> 16, is_nan = (bits)(x != x);
-    return (is_nan & (high | 0x40)) | (~is_nan & ((bits)x + 0x7FFF + (high & 1)) >> 16);
+    bits high = (bits)x >> 16, nan = (bits)is_nan(x);
+    return (nan & (high | 0x40)) | (~nan & ((bits)x + 0x7FFF + (high & 1)) >> 16);
 }
 
 #ifdef RL_AVX512
@@ -171,6 +172,13 @@ INLINE void store_as(void *array, reel_dtype dtype, int64_t index, vec x) {
         store((real *)array + index, x);
     else
         store_half((uint16_t *)array + index, dtype, x);
+}
+
+/* `index` may be past the end of the array. */
+INLINE void prefetch(const void *array, reel_dtype dtype, int64_t index) {
+    __builtin_prefetch(
+        (const void *)((uintptr_t)array +
+                       (uintptr_t)index * (is_real(dtype) ? sizeof(real) : sizeof(uint16_t))));
 }
 
 static __attribute__((noinline)) vec load_tail(const void *array, reel_dtype dtype, int64_t index,
