@@ -3,7 +3,6 @@
 #include <omp.h>
 #include <pthread.h>
 #include <reel/device.h>
-#include <stdatomic.h>
 #include <stdio.h>
 
 /* Waking a thread costs about as much as this many operations. */
@@ -45,30 +44,30 @@ int rl_parts_for(int64_t work) {
 
 /* One caller at a time has a team. Another, or one inside its own OpenMP region, works alone, so
  * threads that each train a model do not each start a thread for every core. */
-static atomic_bool team_is_out;
+static pthread_mutex_t team = PTHREAD_MUTEX_INITIALIZER;
 
-static bool take_team(int threads) {
-    return threads > 1 && !omp_in_parallel() && !atomic_exchange(&team_is_out, true);
-}
+static bool wants_team(int threads) { return threads > 1 && !omp_in_parallel(); }
 
 void rl_parallel(int parts, rl_task task, const void *job) {
-    if (!take_team(parts)) {
+    if (!wants_team(parts) || pthread_mutex_trylock(&team) != 0) {
         for (int part = 0; part < parts; part++) task(job, part, parts);
         return;
     }
     /* Always the whole team: libgomp ends and restarts threads when a team's size changes. */
 #pragma omp parallel for num_threads(reel_threads()) schedule(static, 1)
     for (int part = 0; part < parts; part++) task(job, part, parts);
-    team_is_out = false;
+    pthread_mutex_unlock(&team);
 }
 
+/* A library's results may depend on its thread count, so here the caller waits for the team. */
 rl_library_call rl_begin_library_call(int threads) {
-    rl_library_call call = {omp_get_max_threads(), take_team(threads)};
+    rl_library_call call = {omp_get_max_threads(), wants_team(threads)};
+    if (call.has_team) pthread_mutex_lock(&team);
     omp_set_num_threads(call.has_team ? threads : 1);
     return call;
 }
 
 void rl_end_library_call(rl_library_call call) {
     omp_set_num_threads(call.threads_before);
-    if (call.has_team) team_is_out = false;
+    if (call.has_team) pthread_mutex_unlock(&team);
 }
