@@ -101,8 +101,19 @@ static const void *compute(const job *self, int index, const void *const *values
     return room;
 }
 
+/* Halves that are only being moved skip the trip through f32, which would alter a NaN's bits. */
+static bool only_moves_halves(const rl_program *program) {
+    const rl_step *step = program->step;
+    return program->steps == 2 && program->outputs == 1 && step[0].opcode == RL_INPUT &&
+           step[1].opcode == RL_CAST && rl_is_half(step[0].dtype) && step[1].dtype == step[0].dtype;
+}
+
 static void run_tile(const job *self, rl_tile *tiles, int64_t first, int64_t count) {
     const rl_program *program = self->program;
+    if (only_moves_halves(program)) {
+        rl_copy_tile(self->out, self->in, first, count);
+        return;
+    }
     const void *values[RL_MAX_STEPS];
     values[0] = NULL; /* unused operands name step 0 */
     for (int i = 0; i < program->steps; i++) {

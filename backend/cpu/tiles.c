@@ -85,6 +85,12 @@ static void exchange(const rl_view *view, int64_t first, int64_t count, char *de
     }
 }
 
+void rl_copy_tile(const rl_view *to, const rl_view *from, int64_t first, int64_t count) {
+    rl_tile raw;
+    exchange(from, first, count, (char *)&raw, false);
+    exchange(to, first, count, (char *)&raw, true);
+}
+
 static const void *load_raw(const rl_view *walk, int64_t first, int64_t count, void *buffer) {
     if (rl_is_one_run(&walk->layout)) return rl_element(walk->data, walk->dtype, first);
     exchange(walk, first, count, buffer, false);

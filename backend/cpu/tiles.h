@@ -29,5 +29,7 @@ static inline bool rl_is_one_run(const rl_layout *walk) {
 const void *rl_load_tile(const rl_view *walk, int64_t first, int64_t count, void *buffer);
 /* The reverse, which rounds. */
 void rl_store_tile(const rl_view *walk, int64_t first, int64_t count, const void *values);
+/* Between two views of one dtype, bit for bit. */
+void rl_copy_tile(const rl_view *to, const rl_view *from, int64_t first, int64_t count);
 
 #endif
