@@ -1,4 +1,5 @@
-/* Reading option structs, which may come from a caller compiled against an older header. */
+/* Reading option structs, which may come from a caller compiled against an older header.
+ * A new field goes at the end, and must start past the old sizeof: not in the old tail padding. */
 #ifndef RL_BASE_OPTIONS_H
 #define RL_BASE_OPTIONS_H
 
