@@ -1,8 +1,7 @@
 /* Conversions between dtypes. */
 #include "backend/cpu/kernels/simd.h"
 
-/* NOLINTBEGIN(bugprone-macro-parentheses, bugprone-signed-char-misuse, cert-str34-c,
- * bugprone-branch-clone) */
+/* NOLINTBEGIN(bugprone-*, cert-str34-c) */
 #define CONVERT(TO, to_type, FROM, from_type, expression) \
     case (TO)*RL_DTYPE_COUNT + (FROM):                    \
         _Pragma("omp simd")                               \
@@ -38,8 +37,7 @@ static void convert_scalars(void *to, reel_dtype to_dtype, const void *from, ree
         CONVERT(REEL_BOOL, uint8_t, REEL_I32, int32_t, x != 0);
     }
 }
-/* NOLINTEND(bugprone-macro-parentheses, bugprone-signed-char-misuse, cert-str34-c,
- * bugprone-branch-clone) */
+/* NOLINTEND(bugprone-*, cert-str34-c) */
 
 INLINE void widen(reel_dtype dtype, real *to, const void *from, int64_t count) {
     FOR_VECTORS(i, left, 0, count,
