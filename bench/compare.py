@@ -1,4 +1,4 @@
-"""Measures Reel beside PyTorch and JAX on the CPU.
+"""Measures Reel beside PyTorch and JAX on the CPU, or beside PyTorch on a GPU.
 
 Times drift, so the sides run in turn for several rounds. A speed-up is the median over the rounds
 of the peer's time divided by Reel's. Each run's figure goes to standard error as it arrives.
@@ -7,6 +7,7 @@ of the peer's time divided by Reel's. Each run's figure goes to standard error a
 import argparse
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from report import REEL, Result, Rounds
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("REEL_BUILD_DIR", ROOT / "build"))
+BENCH = BUILD / "bench" / "reel-bench"
 PEER_PROGRAMS = ROOT / "bench" / "peers"
 
 RECIPE = "fashion"
@@ -46,10 +48,17 @@ def list_of(choices: list[str]) -> Callable[[str], list[str]]:
     return parse
 
 
+def device_name(text: str) -> str:
+    if not re.fullmatch(r"cpu|cuda(:[0-9]+)?", text):
+        raise argparse.ArgumentTypeError(f'"{text}" is none of cpu, cuda and cuda:N')
+    return text
+
+
 def parse_flags() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/compare", description=__doc__)
     add = parser.add_argument
     add("workloads", nargs="*", metavar="WORKLOAD", help=f"{', '.join(WORKLOADS)} (default: all)")
+    add("--device", type=device_name, default="cpu", help="cpu (the default), cuda or cuda:N")
     add(
         "--precision",
         type=list_of(["fp32", "bf16", "fp16"]),
@@ -60,10 +69,9 @@ def parse_flags() -> argparse.Namespace:
     add(
         "--peers",
         type=list_of(PEERS),
-        default=",".join(PEERS),
         metavar="LIST",
-        help="PyTorch eager, torch.compile, and JAX, which has no fp16 and no recipe here "
-        "(default: %(default)s)",
+        help="PyTorch eager, torch.compile, and JAX, which has no fp16, recipe or GPU here "
+        f"(default: those of {','.join(PEERS)} that apply)",
     )
     add("--rounds", type=positive(int), metavar="N", help=f"default: 5, and 3 for {RECIPE}")
     add("--seconds", type=positive(float), default=2, help="of each step benchmark (default: 2)")
@@ -74,10 +82,17 @@ def parse_flags() -> argparse.Namespace:
         metavar="FOLDER",
         help=f"the IDX files for {RECIPE} (default: %(default)s)",
     )
-    add("--python", metavar="PATH", help="an interpreter that has the peers: nothing is installed")
+    add(
+        "--python",
+        metavar="PATH",
+        help="an interpreter that has the peers: nothing is installed (default on a GPU: this one)",
+    )
     flags = parser.parse_args()
     for workload in set(flags.workloads) - set(WORKLOADS):
         parser.error(f'"{workload}" is none of {", ".join(WORKLOADS)}')
+    if flags.device != "cpu" and "jax" in (flags.peers or []):
+        parser.error("JAX is measured only on the CPU")
+    flags.peers = flags.peers or PEERS
     return flags
 
 
@@ -114,6 +129,16 @@ def install_peers() -> Path:
     return folder / "bin" / "python"
 
 
+def find_python(flags: argparse.Namespace) -> object:
+    """On a GPU nothing is installed: PyTorch must suit the host's driver, so the host's is used."""
+    if flags.device == "cpu":
+        return flags.python or install_peers()
+    python = flags.python or sys.executable
+    probe = "import torch; assert torch.cuda.is_available(), 'no GPU: try another --python'"
+    run([python, "-c", probe])
+    return python
+
+
 def peer_environment(threads: int) -> dict[str, str]:
     return {
         "OMP_NUM_THREADS": str(threads),
@@ -127,24 +152,26 @@ def peer_environment(threads: int) -> dict[str, str]:
 
 def step_commands(flags: argparse.Namespace, workload: str, precision: str) -> dict[str, Command]:
     shared = [workload, "--precision", precision, "--seconds", flags.seconds]
-    torch = [flags.python, PEER_PROGRAMS / "torch_steps.py", *shared]
+    on_cpu, device = flags.device == "cpu", ["--device", flags.device]
+    torch = [flags.python, PEER_PROGRAMS / "torch_steps.py", *shared, *device]
     commands: dict[str, Command] = {
-        REEL: [BUILD / "bench" / "reel-bench", *shared, "--device", "cpu", "--ceiling"],
+        REEL: [BENCH, *shared, *device, *(["--ceiling"] if on_cpu else [])],
         "eager": torch,
         "compile": [*torch, "--compile"],
     }
-    if precision != "fp16":
+    if on_cpu and precision != "fp16":
         commands["jax"] = [flags.python, PEER_PROGRAMS / "jax_steps.py", *shared]
     return commands
 
 
 def recipe_commands(flags: argparse.Namespace, precision: str, seed: int) -> dict[str, Command]:
     shared = ["--precision", precision, "--data", flags.data, "--seed", seed]
+    shared += ["--device", flags.device]
     if flags.stop_after:
         shared += ["--stop-after", flags.stop_after]
     torch = [flags.python, PEER_PROGRAMS / "torch_fashion.py", *shared]
     return {
-        REEL: [BUILD / "examples" / "fashion_mnist", *shared, "--device", "cpu"],
+        REEL: [BUILD / "examples" / "fashion_mnist", *shared],
         "eager": torch,
         "compile": [*torch, "--compile"],
     }
@@ -171,10 +198,9 @@ def measure(flags: argparse.Namespace, workload: str, precision: str, threads: i
 def main() -> None:
     flags = parse_flags()
     run([ROOT / "scripts" / "build", "reel-bench", "fashion_mnist"], quiet=False)
-    flags.python = flags.python or install_peers()
+    machine = parse_result(run([BENCH, "--device", flags.device, "--describe"]))
+    flags.python = find_python(flags)
 
-    probe = [BUILD / "bench" / "reel-bench", "tiny", "--device", "cpu", "--seconds", "0.01"]
-    machine = parse_result(run(probe))
     print(f"{machine['description']}; threads: {machine['threads']}", flush=True)
     for workload in flags.workloads or WORKLOADS:
         for precision in flags.precision:

@@ -14,7 +14,7 @@ typedef struct request {
     reel_device device;
     reel_dtype precision;
     double seconds;
-    bool ceiling;
+    bool ceiling, describe;
 } request;
 
 static void print_usage(FILE *stream) {
@@ -27,6 +27,7 @@ static void print_usage(FILE *stream) {
           "  --device NAME     auto (the default), cpu, cuda or cuda:N\n"
           "  --seconds S       how long to measure, after the warm-up (default 2)\n"
           "  --ceiling         also measure the CPU's peak rate, and give a step's time at it\n"
+          "  --describe        with no workload: only say what the device is\n"
           "  --help            print this\n",
           stream);
 }
@@ -62,6 +63,7 @@ static request parse_request(int argc, char **argv) {
         {"device", required_argument, NULL, 'd'},
         {"seconds", required_argument, NULL, 's'},
         {"ceiling", no_argument, NULL, 'c'},
+        {"describe", no_argument, NULL, 'D'},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
@@ -72,11 +74,15 @@ static request parse_request(int argc, char **argv) {
         case 'd': asked.device = reel_parse_device(optarg); break;
         case 's': asked.seconds = parse_seconds(optarg); break;
         case 'c': asked.ceiling = true; break;
+        case 'D': asked.describe = true; break;
         case 'h': print_usage(stdout); exit(EXIT_SUCCESS);
         default: refuse();
         }
     }
-    asked.work = parse_workload(argc - optind, argv + optind);
+    if (!asked.describe)
+        asked.work = parse_workload(argc - optind, argv + optind);
+    else if (optind < argc)
+        reel_fail(REEL_ERROR_ARGUMENT, "--describe times nothing, so it takes no workload");
     if (asked.ceiling && asked.device.kind != REEL_DEVICE_CPU)
         reel_fail(REEL_ERROR_ARGUMENT, "--ceiling measures the CPU: add --device cpu");
     if (!reel_ok()) refuse();
@@ -95,12 +101,24 @@ static void print_json_string(const char *text) {
     putchar('"');
 }
 
+static void print_machine(reel_device device) {
+    printf("\"threads\": %d, \"description\": ", reel_threads());
+    print_json_string(reel_device_description(device));
+}
+
+static int describe(reel_device device) {
+    printf("{\"device\": \"%s\", ", reel_device_name(device));
+    print_machine(device);
+    puts("}");
+    return EXIT_SUCCESS;
+}
+
 static void print_result(const request *asked, timing steps, double gflop) {
     printf("{\"workload\": \"%s\", \"precision\": \"%s\", \"device\": \"%s\", \"ms\": %.5g, "
-           "\"gflop\": %.5g, \"peak_bytes\": %zu, \"threads\": %d, \"description\": ",
+           "\"gflop\": %.5g, \"peak_bytes\": %zu, ",
            asked->work->name, precision_name(asked->precision), reel_device_name(asked->device),
-           steps.ms, gflop, steps.peak_bytes, reel_threads());
-    print_json_string(reel_device_description(asked->device));
+           steps.ms, gflop, steps.peak_bytes);
+    print_machine(asked->device);
     if (asked->ceiling) {
         ceiling peak = measure_ceiling(asked->precision, reel_threads());
         printf(", \"ceiling_ms\": %.5g, \"ceiling_gflop_per_s\": %.5g, "
@@ -112,6 +130,7 @@ static void print_result(const request *asked, timing steps, double gflop) {
 
 int main(int argc, char **argv) {
     request asked = parse_request(argc, argv);
+    if (!asked.work) return describe(asked.device);
     reel_scope all = reel_scope_open();
     reel_use_device(asked.device);
     timing steps = time_steps(asked.work, asked.precision, asked.seconds);

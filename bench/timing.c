@@ -34,6 +34,7 @@ static double time_burst(trainer *run, int64_t steps) {
 
 /* Fills the caches of memory and plans, and returns the seconds of the fastest step. */
 static double warm_up(trainer *run, double seconds) {
+    time_burst(run, 1); /* waits for the set-up and compiles, which must not use up the warm-up */
     double end = seconds_now() + seconds, fastest = INFINITY;
     for (int i = 0; reel_ok() && (i < MIN_WARM_UP_STEPS || seconds_now() < end); i++)
         fastest = fmin(fastest, time_burst(run, 1));

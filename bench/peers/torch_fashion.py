@@ -14,7 +14,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
-from torch_trainer import DTYPES, Trainer, channels_last
+from torch_trainer import DTYPES, Trainer, channels_last, use_device
 
 SIDE, CLASSES, EPOCHS, BATCH, TEST_BATCH = 28, 10, 3, 128, 250
 PEAK_RATE = 3e-3
@@ -26,11 +26,11 @@ def read_bytes(path: Path, header: int) -> Tensor:
     return torch.frombuffer(bytearray(data), dtype=torch.uint8, offset=header)
 
 
-def read_dataset(folder: Path, part: str) -> tuple[Tensor, Tensor]:
-    """The images are normalised once, off the clock, where Reel does it in every step."""
+def read_dataset(folder: Path, part: str, device: torch.device) -> tuple[Tensor, Tensor]:
+    """The images are moved and normalised once, off the clock. Reel does both in every step."""
     images = read_bytes(folder / f"{part}-images-idx3-ubyte", 16).reshape(-1, 1, SIDE, SIDE)
     labels = read_bytes(folder / f"{part}-labels-idx1-ubyte", 8)
-    return (images / 255 - 0.286) / 0.353, labels.long()
+    return (images.to(device) / 255 - 0.286) / 0.353, labels.to(device).long()
 
 
 def stage(inputs: int, outputs: int) -> nn.Module:
@@ -56,7 +56,7 @@ def network() -> nn.Module:
 def batches(images: Tensor, labels: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
     """Indexing the whole set is much faster than a DataLoader."""
     for _ in range(EPOCHS):
-        for chosen in torch.randperm(len(images)).split(BATCH):
+        for chosen in torch.randperm(len(images), device=images.device).split(BATCH):
             yield channels_last(images.index_select(0, chosen)), labels.index_select(0, chosen)
 
 
@@ -65,8 +65,9 @@ def warm_up(trainer: Trainer, images: Tensor, labels: Tensor) -> None:
     state = copy.deepcopy(trainer.model.state_dict())
     for size in {BATCH, len(images) % BATCH or BATCH}:
         trainer.loss(channels_last(images[:size].clone()), labels[:size].clone()).backward()
-    trainer.optimizer.zero_grad()
+        trainer.optimizer.zero_grad()
     trainer.model.load_state_dict(state)
+    trainer.wait()
 
 
 def train(trainer: Trainer, images: Tensor, labels: Tensor, stop_after: int | None) -> float:
@@ -77,6 +78,7 @@ def train(trainer: Trainer, images: Tensor, labels: Tensor, stop_after: int | No
     for x, y in itertools.islice(batches(images, labels), stop_after):
         trainer.step(x, y)
         schedule.step()
+    trainer.wait()
     return time.perf_counter() - start
 
 
@@ -93,13 +95,15 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--seed", type=int, required=True)
     parser.add_argument("--stop-after", type=int)
+    parser.add_argument("--device", type=use_device, default="cpu")
     parser.add_argument("--compile", action="store_true")
     flags = parser.parse_args()
 
     torch.manual_seed(flags.seed)
-    train_set, test_set = read_dataset(flags.data, "train"), read_dataset(flags.data, "t10k")
+    train_set = read_dataset(flags.data, "train", flags.device)
+    test_set = read_dataset(flags.data, "t10k", flags.device)
     adamw = partial(torch.optim.AdamW, lr=PEAK_RATE, weight_decay=0.01, fused=True)
-    trainer = Trainer(network(), cross_entropy, adamw, flags.precision, flags.compile)
+    trainer = Trainer(network(), cross_entropy, adamw, flags.precision, flags.compile, flags.device)
     warm_up(trainer, *train_set)
     seconds = train(trainer, *train_set, flags.stop_after)
     result = {"train_seconds": seconds, "test_accuracy": accuracy(trainer, *test_set)}

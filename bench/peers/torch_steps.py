@@ -9,7 +9,7 @@ import torch
 from timing import BATCHES, median_ms
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, mse_loss
-from torch_trainer import DTYPES, Trainer, channels_last
+from torch_trainer import DTYPES, Trainer, channels_last, use_device
 
 CLASSES = 10
 
@@ -81,14 +81,17 @@ def main() -> None:
     parser.add_argument("workload", choices=WORKLOADS)
     parser.add_argument("--precision", choices=DTYPES, required=True)
     parser.add_argument("--seconds", type=float, required=True)
+    parser.add_argument("--device", type=use_device, default="cpu")
     parser.add_argument("--compile", action="store_true")
     flags = parser.parse_args()
 
     torch.manual_seed(0)
     model, loss, optimizer, random_batch = WORKLOADS[flags.workload]
-    trainer = Trainer(model(), loss, optimizer, flags.precision, flags.compile)
-    batches = itertools.cycle([random_batch() for _ in range(BATCHES)])
-    ms = median_ms(lambda: trainer.step(*next(batches)), torch.cpu.synchronize, flags.seconds)
+    trainer = Trainer(model(), loss, optimizer, flags.precision, flags.compile, flags.device)
+    batches = itertools.cycle(
+        [[part.to(flags.device) for part in random_batch()] for _ in range(BATCHES)]
+    )
+    ms = median_ms(lambda: trainer.step(*next(batches)), trainer.wait, flags.seconds)
     print(json.dumps({"ms": ms, "version": torch.__version__}))
 
 

@@ -10,6 +10,16 @@ DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 Loss = Callable[[Tensor, Tensor], Tensor]
 
 
+def use_device(name: str) -> torch.device:
+    """On a GPU, cuDNN may time its engines, but fp32 stays fp32, as it does in Reel."""
+    device = torch.device(name)
+    if device.type == "cuda":
+        torch.cuda.set_device(device.index or 0)
+        torch.backends.cudnn.benchmark = True
+        torch.backends.cudnn.allow_tf32 = False
+    return device
+
+
 def channels_last(x: Tensor) -> Tensor:
     return x.to(memory_format=torch.channels_last) if x.dim() == 4 else x
 
@@ -24,21 +34,24 @@ class Trainer:
         optimizer: Callable[[list[nn.Parameter]], torch.optim.Optimizer],
         precision: str,
         compiled: bool,
+        device: torch.device,
     ) -> None:
-        self.model = model.to(memory_format=torch.channels_last)
+        self.device = device
+        self.model = model.to(device, memory_format=torch.channels_last)
         self.optimizer = optimizer(list(model.parameters()))
         self.dtype = DTYPES[precision]
-        self.scaler = torch.amp.GradScaler("cpu") if precision == "fp16" else None
+        self.scaler = torch.amp.GradScaler(device.type) if precision == "fp16" else None
 
         def forward(x: Tensor, y: Tensor) -> Tensor:
             return loss(self.predict(x), y)
 
-        self.loss = torch.compile(forward, dynamic=False) if compiled else forward
+        mode = "reduce-overhead" if device.type == "cuda" else None  # replays CUDA graphs
+        self.loss = torch.compile(forward, dynamic=False, mode=mode) if compiled else forward
 
     def predict(self, x: Tensor) -> Tensor:
         if self.dtype == torch.float32:
             return self.model(x)  # even a disabled autocast costs microseconds
-        with torch.autocast("cpu", self.dtype):
+        with torch.autocast(self.device.type, self.dtype):
             return self.model(x).float()
 
     def step(self, x: Tensor, y: Tensor) -> None:
@@ -51,3 +64,8 @@ class Trainer:
             loss.backward()
             self.optimizer.step()
         self.optimizer.zero_grad()
+
+    def wait(self) -> None:
+        """Returns once the steps started so far have finished."""
+        if self.device.type == "cuda":
+            torch.cuda.synchronize(self.device)
