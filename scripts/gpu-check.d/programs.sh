@@ -1,0 +1,29 @@
+# shellcheck shell=bash disable=SC2034,SC2154 # the parts of gpu-check share its variables
+# The programs that the checks run. A bundle lays them out as the build folder does.
+
+op_suite_names=(dtypes edges errors fusion tape)
+
+in_checkout() { [[ -f $root/CMakeLists.txt ]]; }
+
+build_programs() {
+    local suites
+    "$root/scripts/setup" test
+    "$root/scripts/build" -DREEL_TESTS=ON -DREEL_PROGRAMS=ON \
+        reel-bench fashion_mnist test_op_table "${op_suite_names[@]/#/test_op_}"
+    mapfile -t suites < <(cmake --build "$build" --target help |
+        sed -nE 's/^(\.\.\. )?(test_cuda_\w+)(: phony)?$/\2/p')
+    ((${#suites[@]} == 0)) || "$root/scripts/build" "${suites[@]}"
+}
+
+list_programs() {
+    bench=$build/bench/reel-bench
+    fashion=$build/examples/fashion_mnist
+    op_table=$build/tests/ops/test_op_table
+    op_suites=("${op_suite_names[@]/#/"$build"/tests/ops/test_op_}")
+    module=$build/reel-cuda.so
+    cuda_suites=()
+    local file
+    for file in "$build"/tests/cuda/test_cuda_*; do
+        if [[ -f $file && -x $file ]]; then cuda_suites+=("$file"); fi
+    done
+}
