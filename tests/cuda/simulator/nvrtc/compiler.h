@@ -1,0 +1,18 @@
+/* Compiles kernel source with the host's compiler, into a cache that all tests of a build share. */
+#ifndef TESTS_CUDA_SIMULATOR_NVRTC_COMPILER_H
+#define TESTS_CUDA_SIMULATOR_NVRTC_COMPILER_H
+
+#include <stdbool.h>
+
+/* On failure `log` gets the compiler's messages, or NULL, for the caller to free. */
+bool sim_compile(const char *source, char **log);
+/* As from dlopen. It compiles the source if the cache lacks it. */
+void *sim_open_compiled(const char *source);
+
+/* A "cubin" is text: a line with the target and a checksum, then the source. So it stays good in
+ * any process, whatever became of the cache. The caller frees it. */
+char *sim_make_cubin(const char *source, int target);
+/* NULL if the cubin is damaged. */
+const char *sim_cubin_source(const char *cubin, int *target);
+
+#endif

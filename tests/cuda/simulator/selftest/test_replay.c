@@ -1,0 +1,57 @@
+/* The real libraries must be able to say no, or their yes proves nothing. */
+#include "tests/cuda/simulator/files.h"
+#include "tests/cuda/simulator/selftest/bench.h"
+
+#include <limits.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Replays a folder that holds one recording, or none if `text` is NULL. */
+static bool passes(char *program, const char *name, const char *text) {
+    char folder[] = "recordings-XXXXXX", path[PATH_MAX];
+    assert_non_null(mkdtemp(folder));
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    if (text) assert_true(sim_write_file(path, text));
+    pid_t child;
+    int status;
+    OK(posix_spawn(&child, program, NULL, NULL, (char *[]){program, folder, NULL}, environ));
+    assert_int_equal(waitpid(child, &status, 0), child);
+    unlink(path);
+    OK(rmdir(folder));
+    assert_true(WIFEXITED(status));
+    return WEXITSTATUS(status) == 0;
+}
+
+TEST(the_real_nvrtc_judges_source_and_options) {
+#define KERNEL(body) "extern \"C\" __global__ void k(float *x) { " body " }"
+    assert_true(passes(REPLAY_NVRTC, "k.cu", "// -arch=sm_80 --fmad=false\n" KERNEL("*x = 1;")));
+    assert_false(passes(REPLAY_NVRTC, "k.cu", "// --fmad=false\n" KERNEL("*x = undeclared;")));
+    assert_false(passes(REPLAY_NVRTC, "k.cu", "// --no-such-option\n" KERNEL("*x = 1;")));
+    assert_false(passes(REPLAY_NVRTC, "k.cu", NULL));
+}
+
+/* A forward pass in fp32, of [1, 8, 4, 4] with [8, 8, 3, 3]. */
+#define TENSOR(id, sizes, strides) \
+    "17 901 1 1 0  902 3 4 " sizes " 903 3 4 " strides " 906 3 1 " id " 900 3 1 16 -1 "
+#define WINDOW \
+    "1 100 1 1 0  101 7 1 1  106 3 1 2  102 3 2 1 1  103 3 2 1 1  104 3 2 0 0  105 3 2 0 0 -1 "
+#define X TENSOR("1", "1 8 4 4", "128 1 32 8")
+#define W TENSOR("2", "8 8 3 3", "72 1 24 8")
+#define GRAPH(y)                                                                        \
+    "15 801 15 1 10 700 4 1 1  701 4 1 0  702 15 1 " WINDOW "704 15 1 " X "703 15 1 " W \
+    "705 15 1 " y "-1 -1"
+
+TEST(the_real_cudnn_judges_graphs) {
+    assert_true(passes(REPLAY_CUDNN, "c.graph", GRAPH(TENSOR("3", "1 8 2 2", "32 1 16 8"))));
+    assert_false(passes(REPLAY_CUDNN, "c.graph", GRAPH(TENSOR("3", "1 8 3 3", "72 1 24 8"))));
+    assert_false(passes(REPLAY_CUDNN, "c.graph", NULL));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {CASE(the_real_nvrtc_judges_source_and_options),
+                                       CASE(the_real_cudnn_judges_graphs)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
