@@ -15,6 +15,9 @@ build_programs() {
     ((${#suites[@]} == 0)) || "$root/scripts/build" "${suites[@]}"
 }
 
+# Such a suite would pass on a GPU host without touching the GPU. A bundle holds none.
+links_simulator() { in_checkout && grep -qaE 'simulator_count|lib\w*simulator\w*\.so' "$1"; }
+
 list_programs() {
     bench=$build/bench/reel-bench
     fashion=$build/examples/fashion_mnist
@@ -24,6 +27,6 @@ list_programs() {
     cuda_suites=()
     local file
     for file in "$build"/tests/cuda/test_cuda_*; do
-        if [[ -f $file && -x $file ]]; then cuda_suites+=("$file"); fi
+        if [[ -f $file && -x $file ]] && ! links_simulator "$file"; then cuda_suites+=("$file"); fi
     done
 }
