@@ -106,6 +106,11 @@ reel_status reel_synchronize(reel_device device) {
     return reel_error_status();
 }
 
+void rl_report_faults(void) {
+    for (int i = 0; i < MAX_GPUS && reel_ok(); i++)
+        if (gpus[i].open) gpus[i].device.backend->synchronize(&gpus[i].device);
+}
+
 void reel_configure_cuda_with(reel_device device, const reel_cuda_options *options) {
     RL_READ_OPTIONS(reel_cuda_options, chosen, REEL_NO_DEFAULTS_, options);
     rl_device *found = rl_device_for(device);

@@ -33,6 +33,9 @@ void rl_register_backend(reel_device_kind kind, rl_open_device open);
 rl_device *rl_device_for(reel_device id);
 rl_device *rl_cpu(void);
 
+/* Waits for every GPU in use, so that any fault found on one becomes this thread's error. */
+void rl_report_faults(void);
+
 /* Calls a backend entry, unless an error stands. */
 #define RL_RUN(device, entry, ...) \
     (reel_ok() ? (device)->backend->entry(device, __VA_ARGS__) : (void)0)

@@ -104,6 +104,9 @@ static reel_status with_contents(reel_checkpoint checkpoint,
 }
 
 reel_status reel_checkpoint_save(reel_checkpoint checkpoint) {
+    /* A fault that a device has yet to report is the run's error and not the save's, so it sticks.
+     */
+    rl_report_faults();
     if (!reel_ok()) return reel_error_status();
     reel_status status = with_contents(checkpoint, rl_save_contents);
     reel_clear_error();
@@ -111,6 +114,7 @@ reel_status reel_checkpoint_save(reel_checkpoint checkpoint) {
 }
 
 reel_status reel_checkpoint_load(reel_checkpoint checkpoint) {
+    rl_report_faults();
     return with_contents(checkpoint, rl_load_contents);
 }
 

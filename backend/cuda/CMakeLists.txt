@@ -17,7 +17,7 @@ add_library(reel_cuda_objects OBJECT
   builder.c cache.c channel.c codegen.c conv.c disk_cache.c dnn.c embedded.c gpu.c index.c jit.c
   map.c matmul.c open.c reduce.c services.c transfer.c update.c
   ../views.c ../../base/dtype.c ../../base/heap.c ../../base/shape.c ${image})
-target_link_libraries(reel_cuda_objects PUBLIC reel_common CUDA::toolkit)
+target_link_libraries(reel_cuda_objects PUBLIC reel_common CUDA::toolkit ${CMAKE_DL_LIBS})
 target_include_directories(reel_cuda_objects SYSTEM PUBLIC ${cuDNN_INCLUDE_DIR})
 target_link_options(reel_cuda_objects INTERFACE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

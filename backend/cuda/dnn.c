@@ -77,7 +77,7 @@ static bool is_acceptable(rl_descriptors *owner, rl_descriptor configuration,
 
 static bool make_plan(rl_gpu *gpu, rl_descriptors *owner, rl_descriptor configuration,
                       rl_dnn_plan *plan) {
-    enum { LARGEST_WORKSPACE = 1 << 30 };
+    enum { LARGEST_WORKSPACE = 256 << 20 };
     int64_t count = 0;
     plan->plan = RL_DESCRIBE(owner, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR,
                              {CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, 1, &gpu->dnn},

@@ -1,6 +1,9 @@
 /* The backend's table: entering a GPU, launching on it, and its memory. */
 #include "backend/cuda/gpu.h"
 
+#include <dlfcn.h>
+#include <string.h>
+
 bool rl_cuda_succeeded(cudaError_t status, const char *call) {
     if (status == cudaSuccess) return true;
     cudaGetLastError(); /* so that the host program's own checks do not find it */
@@ -9,16 +12,35 @@ bool rl_cuda_succeeded(cudaError_t status, const char *call) {
     return false;
 }
 
+static int (*driver_context)(void **context); /* cuCtxGetCurrent */
+
+static void find_driver(void) {
+    void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    void *symbol = driver ? dlsym(driver, "cuCtxGetCurrent") : NULL;
+    memcpy(&driver_context, &symbol, sizeof symbol);
+}
+
+/* cudaGetDevice says 0 for a thread that has no device yet. Going back to that would start CUDA on
+ * GPU 0 in every rank, so ask the driver whether there is anything to go back to. */
+int rl_callers_device(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_driver);
+    void *context = NULL;
+    int index = RL_NO_DEVICE;
+    if (driver_context && (driver_context(&context) != 0 || !context)) return RL_NO_DEVICE;
+    return cudaGetDevice(&index) == cudaSuccess ? index : RL_NO_DEVICE;
+}
+
 /* Returns the device that was current. */
 static int make_current(int index) {
-    int before = index;
-    if (rl_cuda_succeeded(cudaGetDevice(&before), "cudaGetDevice") && before != index)
-        rl_cuda_succeeded(cudaSetDevice(index), "cudaSetDevice");
+    int before = rl_callers_device();
+    if (before != index) rl_cuda_succeeded(cudaSetDevice(index), "cudaSetDevice");
     return before;
 }
 
 static void restore_current(const rl_device *device, int before) {
-    if (before != device->id.index) rl_cuda_succeeded(cudaSetDevice(before), "cudaSetDevice");
+    if (before != device->id.index && before != RL_NO_DEVICE)
+        rl_cuda_succeeded(cudaSetDevice(before), "cudaSetDevice");
 }
 
 rl_gpu *rl_gpu_enter(rl_device *device) {

@@ -49,6 +49,10 @@ typedef struct rl_gpu {
     bool warned_of_slow_conv;
 } rl_gpu;
 
+enum { RL_NO_DEVICE = -1 };
+/* The GPU that this thread is bound to, if any. */
+int rl_callers_device(void);
+
 /* Locks the GPU and makes it the thread's current one, until rl_gpu_leave restores the caller's. */
 rl_gpu *rl_gpu_enter(rl_device *device);
 void rl_gpu_leave(rl_gpu *gpu);

@@ -49,9 +49,8 @@ static cudaError_t load_kernels(rl_gpu *gpu) {
 }
 
 static cudaError_t prepare(rl_gpu *gpu) {
-    int before = 0;
-    cudaError_t status = cudaGetDevice(&before);
-    if (status == cudaSuccess) status = cudaSetDevice(gpu->device->id.index);
+    int before = rl_callers_device();
+    cudaError_t status = cudaSetDevice(gpu->device->id.index);
     if (status != cudaSuccess) return status;
     status = load_kernels(gpu);
     if (status == cudaSuccess) status = rl_gpu_open_transfers(gpu);
@@ -59,7 +58,7 @@ static cudaError_t prepare(rl_gpu *gpu) {
         rl_gpu_close_transfers(gpu);
         if (gpu->library) cudaLibraryUnload(gpu->library);
     }
-    if (before != gpu->device->id.index) cudaSetDevice(before);
+    if (before != RL_NO_DEVICE) cudaSetDevice(before);
     return status;
 }
 
