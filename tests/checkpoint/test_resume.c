@@ -95,6 +95,7 @@ static reel_status finish(const training *run, const char *path) {
 
 static int resume_and_finish(const char *precision) {
     reel_scope all = reel_scope_open();
+    reel_use_device(test_device());
     training run = new_training(reel_parse_precision(precision), 99);
     bool finished = reel_checkpoint_resume(checkpoint_of(&run, "stopped.h5")) &&
                     finish(&run, "resumed.h5") == REEL_OK;

@@ -1,3 +1,41 @@
-if(REEL_HAS_CUDA AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/simulator/CMakeLists.txt)
-  add_subdirectory(simulator)
+reel_test(without_cuda SOURCES test_without_cuda.c)
+target_compile_definitions(test_without_cuda PRIVATE BUILT_WITH_CUDA=$<BOOL:${REEL_HAS_CUDA}>)
+if(NOT REEL_HAS_CUDA)
+  return()
 endif()
+
+add_library(reel_on_gpu OBJECT on_gpu.c small_run.c)
+target_link_libraries(reel_on_gpu PUBLIC reel_test_scratch)
+
+# Each of these suites is run on a real GPU as cuda_NAME, and on the simulator as simulated_NAME.
+set(simulated op_table op_dtypes op_edges op_errors op_fusion)
+function(gpu_suite name source)
+  reel_test(cuda_${name} SOURCES ${source} LIBRARIES reel_on_gpu)
+  add_dependencies(test_cuda_${name} reel_cuda)
+  set_tests_properties(cuda_${name} PROPERTIES SKIP_RETURN_CODE 77
+    ENVIRONMENT "REEL_CUDA_MODULE=$<TARGET_FILE:reel_cuda>;REEL_TEST_DEVICE=cuda")
+  set(simulated ${simulated} cuda_${name} PARENT_SCOPE)
+endfunction()
+
+gpu_suite(device test_device.c)
+gpu_suite(training test_training.c)
+gpu_suite(resume ../checkpoint/test_resume.c)
+gpu_suite(optim_rules ../optim/test_rules.c)
+gpu_suite(loss_scaling ../amp/test_scaling.c)
+
+# The simulator switches fibers in x86-64 code, and sanitizers cannot follow it.
+if(REEL_SANITIZE OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  return()
+endif()
+add_subdirectory(simulator)
+
+foreach(suite ${simulated})
+  string(REGEX REPLACE "^(cuda_)?(.+)" "simulated_\\2" name ${suite})
+  add_test(NAME ${name} COMMAND test_${suite})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "REEL_TEST_DEVICE=cuda;OMP_WAIT_POLICY=passive")
+  reel_run_on_simulator(${name})
+endforeach()
+
+reel_test(simulated_calls SOURCES test_calls.c LIBRARIES reel_on_gpu reel_cuda_simulator)
+reel_test(simulated_start SOURCES test_start.c LIBRARIES reel_test_scratch reel_cuda_simulator)
+reel_run_on_simulator(simulated_calls simulated_start)

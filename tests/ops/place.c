@@ -4,17 +4,9 @@
 
 static int default_threads;
 
-reel_device test_device(void) {
-    const char *name = getenv("REEL_TEST_DEVICE");
-    return reel_parse_device(name ? name : "cpu");
-}
-
 int device_begin(void **state) {
-    test_begin(state);
     default_threads = reel_threads();
-    reel_use_device(test_device());
-    if (!reel_ok()) print_error("%s\n", reel_error_message());
-    return reel_ok() ? 0 : -1;
+    return test_begin(state);
 }
 
 int device_end(void **state) {

@@ -5,10 +5,7 @@
 #include "tests/ops/array.h"
 #include "tests/support/support.h"
 
-/* The device that REEL_TEST_DEVICE names; the CPU if it is not set. */
-reel_device test_device(void);
-
-/* As CASE, with that device as the default. */
+/* As CASE, and afterwards frees the arrays and restores the thread count and fusion. */
 #define DEVICE_CASE(name) cmocka_unit_test_setup_teardown(name, device_begin, device_end)
 int device_begin(void **state);
 int device_end(void **state);

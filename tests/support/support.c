@@ -11,24 +11,38 @@ static void ignore_message(void *context, reel_log_level level, const char *mess
     (void)context, (void)level, (void)message;
 }
 
+reel_device test_device(void) {
+    const char *name = getenv("REEL_TEST_DEVICE");
+    return reel_parse_device(name ? name : "cpu");
+}
+
+static size_t live_bytes(void) {
+    reel_device device = test_device();
+    size_t on_cpu = reel_memory(REEL_CPU, REEL_MEMORY_LIVE);
+    return device.kind == REEL_DEVICE_CPU ? on_cpu : on_cpu + reel_memory(device, REEL_MEMORY_LIVE);
+}
+
 int test_begin(void **state) {
     (void)state;
     reel_set_logger(ignore_message, NULL);
     reel_clear_error();
     reel_seed(0);
-    live_before = reel_memory(REEL_CPU, REEL_MEMORY_LIVE);
+    live_before = live_bytes();
     scope = reel_scope_open();
-    return 0;
+    reel_use_device(test_device());
+    if (!reel_ok()) print_error("%s\n", reel_error_message());
+    return reel_ok() ? 0 : -1;
 }
 
 int test_end(void **state) {
     (void)state;
     reel_set_memory_limit(REEL_CPU, SIZE_MAX);
+    reel_set_memory_limit(test_device(), SIZE_MAX);
     if (reel_scope_close(scope) != REEL_OK) {
         print_error("an error was left standing: %s\n", reel_error_message());
         return -1;
     }
-    size_t live = reel_memory(REEL_CPU, REEL_MEMORY_LIVE);
+    size_t live = live_bytes();
     if (live == live_before) return 0;
     print_error("%zu bytes of tensor memory were left live\n", live - live_before);
     return -1;

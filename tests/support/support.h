@@ -10,8 +10,11 @@
 #include <cmocka.h>
 #include <reel/reel.h>
 
-/* Runs a test in a scope, from seed 0 and with logging off. It fails if it leaves an error
- * standing or tensor memory live. */
+/* The device that REEL_TEST_DEVICE names; the CPU if it is not set. */
+reel_device test_device(void);
+
+/* Runs a test in a scope on that device, from seed 0 and with logging off. It fails if it leaves an
+ * error standing or tensor memory live. */
 #define TEST(name) static void name(__attribute__((unused)) void **state)
 #define CASE(name) cmocka_unit_test_setup_teardown(name, test_begin, test_end)
 int test_begin(void **state);

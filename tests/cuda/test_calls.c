@@ -1,0 +1,117 @@
+/* What the backend asks of CUDA, which only the simulator can count or refuse. */
+#include "tests/cuda/simulator/simulator.h"
+#include "tests/cuda/small_run.h"
+
+static void take_steps(const small_run *run, int count) {
+    reel_scope scope = reel_scope_open();
+    for (int step = 0; step < count; step++) reel_scope_keep_only(scope, small_run_step(run, 0));
+    reel_scope_close(scope);
+}
+
+/* cudaEventSynchronize is left out: an upload waits only for one that is a whole ring behind it. */
+static int64_t waits_for_the_stream(void) {
+    return simulator_count().host_waits - simulator_calls("cudaEventSynchronize");
+}
+
+static int64_t waits_in_steady_steps(reel_dtype precision, int steps) {
+    small_run run = small_run_new(test_device(), precision, 12);
+    take_steps(&run, 3);
+    simulator_counts before = simulator_count();
+    int64_t waits = waits_for_the_stream(),
+            heuristics = simulator_calls("cublasLtMatmulAlgoGetHeuristic");
+    take_steps(&run, steps);
+    assert_int_equal(simulator_count().allocations, before.allocations);
+    assert_int_equal(simulator_count().compilations, before.compilations);
+    assert_int_equal(simulator_count().plans, before.plans);
+    assert_int_equal(simulator_calls("cublasLtMatmulAlgoGetHeuristic"), heuristics);
+    return waits_for_the_stream() - waits;
+}
+
+TEST(a_steady_step_prepares_nothing_and_only_fp16_waits) {
+    assert_int_equal(waits_in_steady_steps(REEL_F32, 4), 0);
+    assert_int_equal(waits_in_steady_steps(REEL_BF16, 4), 0);
+    assert_in_range(waits_in_steady_steps(REEL_F16, 4), 4, 4 * 4);
+}
+
+TEST(a_new_batch_size_compiles_nothing) {
+    small_run first = small_run_new(test_device(), REEL_BF16, 12);
+    take_steps(&first, 2);
+    int64_t loaded = simulator_calls("cudaLibraryLoadData");
+    for (int64_t batch = 5; batch < 60; batch += 17) {
+        small_run other = small_run_new(test_device(), REEL_BF16, batch);
+        take_steps(&other, 2);
+    }
+    assert_ok();
+    assert_int_equal(simulator_calls("cudaLibraryLoadData"), loaded);
+}
+
+TEST(a_full_gpu_gives_up_its_cache_before_failing) {
+    enum { MIB = 1 << 20 };
+    reel_empty_cache(test_device());
+    simulator_set_memory(0, simulator_memory_in_use(0) + 3 * MIB);
+    for (int64_t bytes = MIB; bytes <= 2 * MIB; bytes += MIB / 4) {
+        reel_scope scope = reel_scope_open();
+        reel_evaluate(reel_zeros(REEL_SHAPE(bytes), REEL_U8));
+        reel_scope_close(scope);
+    }
+    assert_ok();
+    reel_evaluate(reel_zeros(REEL_SHAPE(4 * MIB), REEL_U8));
+    simulator_set_memory(0, (size_t)4096 * MIB);
+    assert_error(REEL_ERROR_MEMORY, "out of memory on cuda:0", "4194304 bytes");
+}
+
+/* A batch size not seen before makes the step plan its products and convolutions afresh. */
+TEST(a_failed_call_is_named_and_training_can_go_on) {
+    static const char *const calls[] = {
+        "cudaLaunchKernel",
+        "cudaMemcpyAsync",
+        "cudaEventRecord",
+        "cudaStreamWaitEvent",
+        "cudaEventSynchronize",
+        "cublasLtMatmul",
+        "cublasLtMatmulAlgoGetHeuristic",
+        "cublasLtMatmulDescCreate",
+        "cublasLtMatrixLayoutCreate",
+        "cudnnBackendExecute",
+        "cudnnBackendFinalize",
+        "cudnnBackendSetAttribute",
+        "cudnnBackendGetAttribute",
+        "cudnnBackendCreateDescriptor",
+    };
+    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
+        small_run run = small_run_new(test_device(), REEL_F32, 61 + (int64_t)i);
+        reel_tensor before = small_run_weights(&run);
+        simulator_fail_call(calls[i], 0);
+        small_run_step(&run, 0);
+        assert_error(reel_error_status() == REEL_ERROR_MEMORY ? REEL_ERROR_MEMORY
+                                                              : REEL_ERROR_DEVICE,
+                     calls[i], "failed");
+        assert_same_bits(small_run_weights(&run), before);
+        small_run_step(&run, 0);
+        assert_true(largest_difference(small_run_weights(&run), before) > 0);
+    }
+}
+
+TEST(timing_tries_several_engines_and_the_default_one) {
+    reel_tensor x = reel_randn(REEL_SHAPE(2, 8, 9, 9), REEL_BF16),
+                w = reel_randn(REEL_SHAPE(8, 8, 3, 3), REEL_BF16);
+    int64_t plans = simulator_count().plans;
+    reel_conv2d(x, w, NULL);
+    assert_int_equal(simulator_count().plans - plans, 1);
+    reel_configure_cuda(test_device(), .time_convolutions = true);
+    reel_conv2d(x, w, NULL);
+    reel_configure_cuda(test_device());
+    assert_true(simulator_count().plans - plans > 2);
+    assert_true(simulator_calls("cudaEventElapsedTime") > 1);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        CASE(a_steady_step_prepares_nothing_and_only_fp16_waits),
+        CASE(a_new_batch_size_compiles_nothing),
+        CASE(a_full_gpu_gives_up_its_cache_before_failing),
+        CASE(a_failed_call_is_named_and_training_can_go_on),
+        CASE(timing_tries_several_engines_and_the_default_one),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
