@@ -191,6 +191,9 @@ static bool run(rl_device *device, rl_dnnl_job *job, void *const *operands) {
     rl_block *scratch = found && !declined
                             ? rl_block_take(device, found->packed_bytes + found->scratch_bytes)
                             : NULL;
+    /* For strided windows on tiny images, oneDNN 2.6 reads scratch memory that it never wrote. */
+    if (scratch && job->kind == RL_CONV_WEIGHT_GRAD && job->window.stride[1] > 1)
+        memset(scratch->data, 0, found->packed_bytes + found->scratch_bytes);
     if (scratch) execute(found, operands, scratch->data, kernels->stream);
     rl_block_give(scratch);
     rl_end_library_call(call);
@@ -242,8 +245,10 @@ static bool as_plain(const rl_view *view, struct rl_dnnl_operand *operand) {
 }
 
 bool rl_onednn_matmul(rl_device *device, const rl_matmul *matmul) {
-    enum { SMALLEST_SIDE = 8 };
+    enum { SMALLEST_SIDE = 8, SPLIT_DEPTH = 2048 };
     const int64_t *a = matmul->a.layout.shape.dim, columns = matmul->b.layout.shape.dim[2];
+    /* oneDNN 2.6 splits a long sum over a transposed `a` among threads, and mixes up the batch. */
+    if (a[0] > 1 && matmul->a.layout.stride[2] != 1 && a[2] >= SPLIT_DEPTH) return false;
     rl_dnnl_job job = {RL_DNNL_MATMUL};
     if (RL_MIN(RL_MIN(a[1], a[2]), columns) < SMALLEST_SIDE ||
         !as_plain(&matmul->a, &job.operand[RL_DNNL_SOURCE]) ||

@@ -78,6 +78,7 @@ static void matmul_cases(const op_row *row) {
     CHECK(row, .in = {OF_SHAPE(0, 5, 7), OF_SHAPE(7, 4)});
     CHECK(row, .in = {OF_SHAPE(1, 5, 7), OF_SHAPE(0, 7, 4)});
     CHECK(row, .in = {OF_SHAPE(11, 33, 47), OF_SHAPE(11, 47, 35)});
+    CHECK(row, .in = {OF_SHAPE(2, 16, 4096), OF_SHAPE(2, 4096, 10)}); /* a sum worth splitting */
 }
 
 static void check_linear(const op_row *row, reel_shape x, int64_t outputs, bool bias) {
