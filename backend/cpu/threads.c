@@ -25,6 +25,7 @@ static void read_quota(void) {
 
 int reel_threads(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (omp_in_parallel()) return 1;
     if (chosen_threads) return chosen_threads;
     pthread_once(&once, read_quota);
     return RL_MIN(omp_get_max_threads(), quota);

@@ -43,8 +43,8 @@ TEST(inside_the_callers_region_no_team_is_started) {
 enum { CLASSES = 37, CHANNELS = 16, WEIGHTS = CHANNELS * 8 * 9 };
 
 /* Two steps that are large enough for every kernel to divide its work. */
-static reel_status train(float weights[WEIGHTS]) {
-    reel_set_threads(2);
+static reel_status train(int threads, float weights[WEIGHTS]) {
+    reel_set_threads(threads);
     reel_scope scope = reel_scope_open();
     reel_use_rng(reel_rng_new(1));
     reel_module net = reel_sequential(reel_nn_conv2d(8, CHANNELS, 3), reel_nn_batch_norm(CHANNELS),
@@ -61,14 +61,15 @@ static reel_status train(float weights[WEIGHTS]) {
     return reel_scope_close(scope);
 }
 
-TEST(training_gives_the_same_bits_again_and_inside_the_callers_region) {
+TEST(training_repeats_and_inside_the_callers_region_has_one_threads_bits) {
     static float first[WEIGHTS], again[WEIGHTS], inside[2][WEIGHTS];
     reel_status statuses[2];
-    assert_int_equal(train(first), REEL_OK);
-    assert_int_equal(train(again), REEL_OK);
+    assert_int_equal(train(2, first), REEL_OK);
+    assert_int_equal(train(2, again), REEL_OK);
     assert_memory_equal(first, again, sizeof first);
+    assert_int_equal(train(1, first), REEL_OK);
 #pragma omp parallel for num_threads(2)
-    for (int i = 0; i < 2; i++) statuses[i] = train(inside[i]);
+    for (int i = 0; i < 2; i++) statuses[i] = train(2, inside[i]);
     for (int i = 0; i < 2; i++) {
         assert_int_equal(statuses[i], REEL_OK);
         assert_memory_equal(first, inside[i], sizeof first);
@@ -80,7 +81,7 @@ int main(void) {
         CASE(the_count_is_checked_and_openmp_is_left_alone),
         CASE(shares_cover_the_range_once),
         CASE(inside_the_callers_region_no_team_is_started),
-        CASE(training_gives_the_same_bits_again_and_inside_the_callers_region),
+        CASE(training_repeats_and_inside_the_callers_region_has_one_threads_bits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
