@@ -82,12 +82,16 @@ static inline int next_thread(void) {
     return NO_THREAD;
 }
 
+/* Most launches have one axis, and are spared the divisions. */
+static inline sim_index index_of(uint64_t id, const sim_index *size) {
+    if (size->y <= 1 && size->z <= 1) return (sim_index){id, 0, 0};
+    uint64_t row = id / size->x;
+    return (sim_index){id % size->x, row % size->y, row / size->y};
+}
+
 static inline void make_current(int id) {
-    unsigned index = (unsigned)id, width = machine.block_size.x, height = machine.block_size.y;
     block.current = id;
-    machine.thread =
-        index < width ? (sim_index){index, 0, 0}
-                      : (sim_index){index % width, index / width % height, index / width / height};
+    machine.thread = index_of((uint64_t)id, &machine.block_size);
 }
 
 static void run_threads(void);
@@ -170,11 +174,10 @@ void sim_run_grid(const sim_grid *grid, const void *arguments) {
                             .misaligned = misaligned,
                             .index_out_of_bounds = index_out_of_bounds};
     library->machine = &machine;
-    uint64_t width = grid->size.x, height = grid->size.y, blocks = width * height * grid->size.z;
+    uint64_t blocks = (uint64_t)grid->size.x * grid->size.y * grid->size.z;
     bool descending = sim_coin();
     for (uint64_t turn = 0; turn < blocks; turn++) {
-        uint64_t id = descending ? blocks - 1 - turn : turn;
-        machine.block = (sim_index){id % width, id / width % height, id / width / height};
+        machine.block = index_of(descending ? blocks - 1 - turn : turn, &grid->size);
         /* A block with no barrier most likely left shared memory alone. */
         if (turn == 0 || block.cooperated)
             memset(library->shared_begin, SIM_POISON, library->shared_end - library->shared_begin);

@@ -24,7 +24,8 @@ static void cached_path(char *path, const char *source) {
 }
 
 static bool run_compiler(char *input, char *output, const char *log) {
-    char *command[] = {SIM_COMPILER, "@" SIM_COMPILER_OPTIONS, input, "-o", output, NULL};
+    char options[] = "@" SIM_COMPILER_OPTIONS;
+    char *command[] = {SIM_COMPILER, options, input, "-o", output, NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log, O_WRONLY | O_CREAT, 0666);

@@ -59,8 +59,7 @@ static void run_until(sim_moment moment, bool others_first) {
     if (others_first)
         for (entry *at = stream->first; at && at->position < moment.jobs; at = at->next)
             if (at->awaited.stream) run_until(at->awaited, true);
-    while (!sim_has_passed(moment)) {
-        entry *head = stream->first;
+    for (entry *head; (head = stream->first) && head->position < moment.jobs;) {
         if (head->awaited.stream) run_until(head->awaited, others_first);
         if (head->job.run) sim_execute(stream->device, &head->job);
         stream->first = head->next;
