@@ -23,8 +23,8 @@ gpu_suite(resume ../checkpoint/test_resume.c)
 gpu_suite(optim_rules ../optim/test_rules.c)
 gpu_suite(loss_scaling ../amp/test_scaling.c)
 
-# The simulator switches fibers in x86-64 code, and sanitizers cannot follow it.
-if(REEL_SANITIZE OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+# Sanitizers cannot follow the simulator's fibers.
+if(REEL_SANITIZE)
   return()
 endif()
 add_subdirectory(simulator)

@@ -8,10 +8,8 @@ static void take_steps(const small_run *run, int count) {
     reel_scope_close(scope);
 }
 
-/* cudaEventSynchronize is left out: an upload waits only for one that is a whole ring behind it. */
-static int64_t waits_for_the_stream(void) {
-    return simulator_count().host_waits - simulator_calls("cudaEventSynchronize");
-}
+/* Waits on events are left out: an upload waits only for one that is a whole ring behind it. */
+static int64_t waits_for_the_stream(void) { return simulator_calls("cudaStreamSynchronize"); }
 
 static int64_t waits_in_steady_steps(reel_dtype precision, int steps) {
     small_run run = small_run_new(test_device(), precision, 12);
@@ -49,9 +47,9 @@ TEST(a_full_gpu_gives_up_its_cache_before_failing) {
     enum { MIB = 1 << 20 };
     reel_empty_cache(test_device());
     simulator_set_memory(0, simulator_memory_in_use(0) + 3 * MIB);
-    for (int64_t bytes = MIB; bytes <= 2 * MIB; bytes += MIB / 4) {
+    for (int64_t size = MIB; size <= 2 * MIB; size += MIB / 4) {
         reel_scope scope = reel_scope_open();
-        reel_evaluate(reel_zeros(REEL_SHAPE(bytes), REEL_U8));
+        reel_evaluate(reel_zeros(REEL_SHAPE(size), REEL_U8));
         reel_scope_close(scope);
     }
     assert_ok();
@@ -69,7 +67,6 @@ TEST(a_failed_call_is_named_and_training_can_go_on) {
         "cudaStreamWaitEvent",
         "cudaEventSynchronize",
         "cublasLtMatmul",
-        "cublasLtMatmulAlgoGetHeuristic",
         "cublasLtMatmulDescCreate",
         "cublasLtMatrixLayoutCreate",
         "cudnnBackendExecute",
@@ -83,13 +80,21 @@ TEST(a_failed_call_is_named_and_training_can_go_on) {
         reel_tensor before = small_run_weights(&run);
         simulator_fail_call(calls[i], 0);
         small_run_step(&run, 0);
-        assert_error(reel_error_status() == REEL_ERROR_MEMORY ? REEL_ERROR_MEMORY
-                                                              : REEL_ERROR_DEVICE,
-                     calls[i], "failed");
+        bool is_memory = reel_error_status() == REEL_ERROR_MEMORY;
+        assert_error(is_memory ? REEL_ERROR_MEMORY : REEL_ERROR_DEVICE, calls[i], "failed");
         assert_same_bits(small_run_weights(&run), before);
         small_run_step(&run, 0);
         assert_true(largest_difference(small_run_weights(&run), before) > 0);
     }
+}
+
+TEST(an_epilogue_that_cublaslt_refuses_is_applied_afterwards) {
+    reel_tensor x = TENSOR(REEL_F32, REEL_SHAPE(1, 2), 1, 2),
+                w = TENSOR(REEL_F32, REEL_SHAPE(2, 2), 3, 4, -5, 1);
+    int64_t asked = simulator_calls("cublasLtMatmulAlgoGetHeuristic");
+    simulator_fail_call("cublasLtMatmulAlgoGetHeuristic", 0);
+    assert_values(reel_linear_relu(x, w, VECTOR(0.5, 1)), 0, 11.5, 0);
+    assert_int_equal(simulator_calls("cublasLtMatmulAlgoGetHeuristic"), asked + 2);
 }
 
 TEST(timing_tries_several_engines_and_the_default_one) {
@@ -111,6 +116,7 @@ int main(void) {
         CASE(a_new_batch_size_compiles_nothing),
         CASE(a_full_gpu_gives_up_its_cache_before_failing),
         CASE(a_failed_call_is_named_and_training_can_go_on),
+        CASE(an_epilogue_that_cublaslt_refuses_is_applied_afterwards),
         CASE(timing_tries_several_engines_and_the_default_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
