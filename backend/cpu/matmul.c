@@ -45,14 +45,16 @@ static void run_part(const void *context, int part, int parts) {
                   self->scratch + (size_t)part * self->scratch_each);
 }
 
-/* A piece reads its rows of a and its columns of b, so the squarest pieces read the least. */
+/* A piece reads its rows of a and its columns of b, so the squarest pieces read the least. A
+ * transposed `a` counts double: it costs more to pack, and the result is then usually a weight's
+ * gradient, whose rows the optimizer gives to the same threads. */
 static void choose_grid(job *self, int pieces) {
-    int64_t least = INT64_MAX;
+    int64_t least = INT64_MAX, row_cost = self->matmul->a.layout.stride[2] == 1 ? 1 : 2;
     for (int row_parts = 1; row_parts <= pieces; row_parts++) {
-        int64_t edge = rl_ceil_div(self->m, row_parts) +
+        int64_t cost = row_cost * rl_ceil_div(self->m, row_parts) +
                        rl_round_up(rl_ceil_div(self->n, pieces / row_parts), 16);
-        if (pieces % row_parts != 0 || edge >= least) continue;
-        least = edge;
+        if (pieces % row_parts != 0 || cost >= least) continue;
+        least = cost;
         self->row_parts = row_parts;
         self->column_parts = pieces / row_parts;
     }
