@@ -27,7 +27,8 @@ add_library(reel SHARED)
 add_library(reel::reel ALIAS reel)
 target_include_directories(reel PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 target_link_libraries(reel PUBLIC m)
-target_link_options(reel PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
+target_link_options(reel PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 
 add_library(reel_internal STATIC EXCLUDE_FROM_ALL)
 target_link_libraries(reel_internal PUBLIC reel_common)
