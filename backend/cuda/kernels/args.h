@@ -80,10 +80,13 @@ typedef struct rl_update_args {
 /* Pooling and convolution take backend.h's rl_pool and rl_conv as they are. */
 
 /* Every kernel. Those for `real` come as a pair, f32 (for the half types too) and then f64. */
-#define RL_KERNELS(ONE, PAIR)                                                                 \
-    ONE(reduce_real)                                                                          \
-    ONE(reduce_integer) PAIR(softmax_stats) ONE(gather) ONE(scatter_add) ONE(draw) PAIR(pool) \
-        PAIR(pool_grad) PAIR(conv) PAIR(channel_partials) PAIR(channel_totals)                \
-            ONE(square_partials) ONE(square_totals) ONE(count_steps) ONE(update)
+/* clang-format off */
+#define RL_KERNELS(ONE, PAIR)                                           \
+    ONE(reduce_real) ONE(reduce_integer) PAIR(softmax_stats)            \
+    ONE(gather) ONE(scatter_add) ONE(draw)                              \
+    PAIR(pool) PAIR(pool_grad) PAIR(conv)                               \
+    PAIR(channel_partials) PAIR(channel_totals)                         \
+    ONE(square_partials) ONE(square_totals) ONE(count_steps) ONE(update)
+/* clang-format on */
 
 #endif
