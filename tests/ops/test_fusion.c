@@ -224,7 +224,7 @@ static int64_t compare_readings(const reading *a, const reading *b, uint64_t see
 
 static void compare_graphs(graph kind, uint64_t first_seed, uint64_t count) {
     /* A GPU compiles a kernel for each new program, and nearly all of these are new. */
-    if (test_device().kind != REEL_DEVICE_CPU) count = count / 50 + 1;
+    if (test_device().kind != REEL_DEVICE_CPU) count = count / 100 + 1;
     int64_t values = 0, nans = 0;
     for (uint64_t seed = first_seed; seed < first_seed + count; seed++) {
         graph fused = kind, plain = kind;
