@@ -14,6 +14,12 @@ typedef struct rl_cast_policy {
     reel_dtype (*dtype_for)(const struct rl_cast_policy *policy, const reel_op *op);
 } rl_cast_policy;
 
+/* How the matrix units serve the op, or the gradient rule, that is running. */
+typedef struct rl_units {
+    bool tf32;       /* f32 operands may be rounded to TF32 */
+    int32_t tile[3]; /* a product's m, n and k are padded to these multiples; 0 lets Reel choose */
+} rl_units;
+
 typedef struct rl_region rl_region;
 
 /* Whoever sets an object here also gives it to rl_scope_hold. */
@@ -21,12 +27,13 @@ typedef struct rl_settings {
     bool no_grad;
     bool in_recorded_rule;    /* a gradient rule is running under .create_graph */
     rl_cast_policy *autocast; /* NULL when off */
-    rl_device *device;        /* NULL for the CPU */
-    rl_object *rng;           /* NULL for the thread's own stream */
-    rl_object *kv_cache;      /* nn/ knows its type; NULL for none */
-    rl_region *region;        /* the innermost one that is running, or NULL */
-    bool records_in_region;   /* false within an op or a rule */
-    bool replaying;           /* a region's second run, which must leave buffers as they are */
+    rl_units units;
+    rl_device *device;      /* NULL for the CPU */
+    rl_object *rng;         /* NULL for the thread's own stream */
+    rl_object *kv_cache;    /* nn/ knows its type; NULL for none */
+    rl_region *region;      /* the innermost one that is running, or NULL */
+    bool records_in_region; /* false within an op or a rule */
+    bool replaying;         /* a region's second run, which must leave buffers as they are */
 } rl_settings;
 
 rl_settings *rl_settings_now(void);

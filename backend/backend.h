@@ -53,6 +53,7 @@ typedef struct rl_matmul {
     rl_view a, b, out;
     rl_view bias; /* [n], dense, in out's dtype; optional */
     bool relu;
+    bool tf32; /* f32 operands may be rounded to TF32 */
 } rl_matmul;
 
 /* Each pair is height, then width. */
@@ -73,6 +74,7 @@ typedef struct rl_conv {
     rl_view x, weight, y;
     rl_window window;
     int64_t groups;
+    bool tf32; /* as in rl_matmul */
 } rl_conv;
 
 /* The view that a pass writes. */

@@ -6,14 +6,15 @@
 static const struct {
     const char *name;
     size_t size;
-} facts[RL_DTYPE_COUNT] = {
-    [REEL_AUTO] = {"auto", 0}, [REEL_F64] = {"f64", 8},   [REEL_F32] = {"f32", 4},
-    [REEL_F16] = {"f16", 2},   [REEL_BF16] = {"bf16", 2}, [REEL_I64] = {"i64", 8},
-    [REEL_I32] = {"i32", 4},   [REEL_I8] = {"i8", 1},     [REEL_U8] = {"u8", 1},
-    [REEL_BOOL] = {"bool", 1},
+} facts[] = {
+    [REEL_AUTO] = {"auto", 0},       [REEL_F64] = {"f64", 8},   [REEL_F32] = {"f32", 4},
+    [REEL_F16] = {"f16", 2},         [REEL_BF16] = {"bf16", 2}, [REEL_I64] = {"i64", 8},
+    [REEL_I32] = {"i32", 4},         [REEL_I8] = {"i8", 1},     [REEL_U8] = {"u8", 1},
+    [REEL_BOOL] = {"bool", 1},       [REEL_TF32] = {"tf32", 0}, [REEL_F8_E4M3] = {"f8_e4m3", 0},
+    [REEL_F8_E5M2] = {"f8_e5m2", 0}, [REEL_I4] = {"i4", 0},
 };
 
-static bool in_table(reel_dtype dtype) { return (unsigned)dtype < RL_DTYPE_COUNT; }
+static bool in_table(reel_dtype dtype) { return (unsigned)dtype < sizeof facts / sizeof *facts; }
 
 const char *reel_dtype_name(reel_dtype dtype) {
     return in_table(dtype) ? facts[dtype].name : "unknown";

@@ -142,7 +142,7 @@ static product_key describe(const rl_gpu *gpu, const rl_matmul *matmul) {
         .epilogue = epilogues[matmul->bias.data != NULL][matmul->relu],
         .bias_alignment = rl_alignment(matmul->bias.data, FULL_ALIGNMENT)};
     if (matmul->a.dtype == REEL_F64) key.compute = CUBLAS_COMPUTE_64F;
-    if (matmul->a.dtype == REEL_F32 && gpu->device->tf32)
+    if (matmul->a.dtype == REEL_F32 && (matmul->tf32 || gpu->device->tf32))
         key.compute = CUBLAS_COMPUTE_32F_FAST_TF32;
     return key;
 }
@@ -181,7 +181,8 @@ void rl_gpu_matmul(rl_gpu *gpu, const rl_matmul *matmul) {
     bool fits = matmul->out.layout.shape.dim[0] <= INT32_MAX,
          has_epilogue = matmul->bias.data || matmul->relu;
     if (fits && (matmul->a.dtype != REEL_F64 || !has_epilogue) && multiply(gpu, matmul)) return;
-    if (fits && has_epilogue && multiply(gpu, &(rl_matmul){matmul->a, matmul->b, matmul->out}))
+    if (fits && has_epilogue &&
+        multiply(gpu, &(rl_matmul){matmul->a, matmul->b, matmul->out, .tf32 = matmul->tf32}))
         apply_epilogue(gpu, matmul);
     else
         reel_fail(REEL_ERROR_DEVICE, "cuBLASLt has no algorithm for the %s product of %s and %s",

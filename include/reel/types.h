@@ -17,11 +17,16 @@ typedef enum reel_dtype {
     REEL_I8,
     REEL_U8,
     REEL_BOOL, /* one byte; any value but 0 reads as true */
+    /* Formats that products can run in (see reel/amp.h). No tensor has one of these. */
+    REEL_TF32,
+    REEL_F8_E4M3,
+    REEL_F8_E5M2,
+    REEL_I4,
 } reel_dtype;
 
 /* "f32", "bf16", "bool" and so on. */
 REEL_API const char *reel_dtype_name(reel_dtype dtype);
-/* Bytes per element; 0 for what is not a type. */
+/* Bytes per element; 0 for what is not a tensor's type. */
 REEL_API size_t reel_dtype_size(reel_dtype dtype);
 REEL_API bool reel_dtype_is_float(reel_dtype dtype);
 

@@ -39,6 +39,7 @@ static void multiply(rl_view a, rl_view b, reel_tensor bias, bool relu, reel_ten
     }
     rl_matmul product = {a, b, rl_read(result), rl_read(bias ? reel_contiguous(bias) : NULL), relu};
     product.out.layout = rl_row_major(&REEL_SHAPE(left[0], left[1], right[2]));
+    product.tf32 = rl_settings_now()->units.tf32;
     RL_KERNEL(matmul, &product);
 }
 
