@@ -1,0 +1,102 @@
+/* Comparing two runs layer by layer, or two files of tensors. Side A is the reference, and gives the
+ * names that results use. docs/diff.md has the rules. */
+#ifndef REEL_DIFF_H
+#define REEL_DIFF_H
+
+#include <reel/tensor.h>
+
+REEL_BEGIN_DECLS
+
+/* The result of a comparison. */
+REEL_HANDLE(reel_diff);
+
+typedef enum reel_diff_mode {
+    REEL_DIFF_ELEMENTS,
+    REEL_DIFF_MEAN,     /* only each tensor's mean */
+    REEL_DIFF_ABS_MEAN, /* only the mean of its magnitudes */
+} reel_diff_mode;
+
+enum { REEL_DIFF_AUTO = -1 };
+
+/* Lists of rules and patterns are separated by spaces, and NULL means none. */
+typedef struct reel_diff_options {
+    size_t size;
+    reel_diff_mode mode;
+    /* The coarsest format that a side computed in. REEL_AUTO takes it from the sides. */
+    reel_dtype precision;
+    /* An element passes if |a - b| <= rtol (|a| + rms(A)) + atol. With REEL_DIFF_AUTO, rtol follows
+     * the precision for runs, and is 0 for other files unless .precision is given. */
+    double rtol, atol;
+    /* Shell patterns for paths on either side. One that matches a module covers all within it. */
+    const char *include, *exclude;
+    const char *transpose; /* the matrices that one side holds transposed */
+    /* Rules A=B, as in "blocks.*=layer* fc1=mlp.c_fc". Wherever a name of A has those whole parts,
+     * the first rule that fits replaces them. A * stands for any text within a part, a leading ^
+     * for the start of the name, and a side may be empty: "^=model" adds a prefix. */
+    const char *rename;
+    const char *map_file; /* more of both, one to a line: "A = B" or "transpose PATTERN" */
+    int64_t steps;        /* of recordings: only this many, from the first; REEL_DIFF_AUTO for all */
+    int64_t rank;         /* of recordings: only this rank; REEL_DIFF_AUTO for all */
+} reel_diff_options;
+#define REEL_DIFF_DEFAULTS_() \
+    .rtol = REEL_DIFF_AUTO, .steps = REEL_DIFF_AUTO, .rank = REEL_DIFF_AUTO,
+
+/* Compares two recordings, or the contents of two checkpoints or other files that reel_archive_open
+ * reads. To differ is no error. It is one if the files cannot be compared: one is damaged, their
+ * steps, ranks or inputs' shapes do not agree, or they have nothing in common. */
+#define reel_diff_files(...) \
+    REEL_CALL2_(reel_diff_files_with, reel_diff_options, REEL_DIFF_DEFAULTS_, __VA_ARGS__, )
+REEL_API reel_diff reel_diff_files_with(const char *a, const char *b,
+                                        const reel_diff_options *options);
+REEL_API void reel_diff_defaults(reel_diff_options *options, size_t size);
+
+/* True if something was compared and nothing diverged. False for an invalid handle. */
+REEL_API bool reel_diff_equal(reel_diff diff);
+
+typedef enum reel_diff_phase {
+    REEL_DIFF_START, /* the initial weights and each step's inputs; all of a file that is no run */
+    REEL_DIFF_FORWARD,
+    REEL_DIFF_BACKWARD,
+    REEL_DIFF_UPDATE,
+    REEL_DIFF_ANY_PHASE,
+} reel_diff_phase;
+
+typedef enum reel_diff_cause {
+    REEL_DIFF_NONE,
+    REEL_DIFF_VALUES,
+    REEL_DIFF_NOT_FINITE, /* NaN or infinity where the other side has something else */
+    REEL_DIFF_SHAPE,
+    REEL_DIFF_DTYPE, /* only where files are compared exactly */
+    REEL_DIFF_ONLY_IN_A,
+    REEL_DIFF_ONLY_IN_B,
+} reel_diff_cause;
+
+/* Its text is valid for as long as the result is, and is "" where nothing diverged. */
+typedef struct reel_divergence {
+    reel_diff_cause cause; /* REEL_DIFF_NONE if nothing diverged */
+    reel_diff_phase phase;
+    int64_t step;
+    int rank;
+    const char *module; /* the path of the innermost module at fault; "" is the model itself */
+    const char *what;   /* such as "output", "gradient of fc.weight" or "input of fc" */
+    reel_shape shape, shape_in_b;
+    int64_t count;    /* of elements beyond the tolerance */
+    reel_shape index; /* of the element that is furthest beyond it; no axes in the modes of means */
+    double a, b;      /* that element on each side, or the means */
+    double error;     /* |a - b| */
+    double allowed;   /* what it might have been */
+    double relative_error; /* rms(A - B) / rms(A), over the finite elements */
+} reel_divergence;
+
+/* The first divergence of a phase, in the order of execution. */
+REEL_API reel_divergence reel_diff_first(reel_diff diff, reel_diff_phase phase);
+
+typedef enum reel_diff_format { REEL_DIFF_TEXT, REEL_DIFF_JSON, REEL_DIFF_HTML } reel_diff_format;
+
+/* Text has colours if `stream` is a terminal, unless NO_COLOR is set. */
+REEL_API reel_status reel_diff_print(reel_diff diff, reel_diff_format format, FILE *stream);
+/* The file is replaced whole or not at all. */
+REEL_API reel_status reel_diff_save(reel_diff diff, reel_diff_format format, const char *path);
+
+REEL_END_DECLS
+#endif
