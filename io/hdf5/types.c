@@ -31,7 +31,7 @@ hid_t rl_hdf5_type_for(reel_dtype dtype) {
     case REEL_I8: return H5Tcopy(H5T_NATIVE_INT8);
     case REEL_U8: return H5Tcopy(H5T_NATIVE_UINT8);
     case REEL_BOOL: return boolean();
-    case REEL_AUTO: break;
+    default: break;
     }
     return H5I_INVALID_HID;
 }
