@@ -31,6 +31,17 @@ bool rl_hdf5_add_root_attribute(rl_hdf5 *hdf5, const char *name, int64_t value);
 /* A contiguous dataset in row-major order, from a tensor of any layout on any device. */
 bool rl_hdf5_add_tensor(rl_hdf5 *hdf5, const char *path, reel_tensor tensor);
 
+/* Of a group or a dataset: a string or, if `text` is NULL, a number. */
+typedef struct rl_attribute {
+    const char *name, *text;
+    double number;
+} rl_attribute;
+bool rl_hdf5_add_attributes(rl_hdf5 *hdf5, const char *path, const rl_attribute *attributes,
+                            int count);
+/* Fills in those that are present. Call rl_attributes_free whatever the outcome. */
+bool rl_hdf5_read_attributes(rl_hdf5 *hdf5, const char *path, rl_attribute *attributes, int count);
+void rl_attributes_free(rl_attribute *attributes, int count);
+
 typedef RL_LIST(char *) rl_names;
 /* Appends the names in a group, in no particular order. Call rl_names_free whatever the outcome. */
 bool rl_hdf5_list(rl_hdf5 *hdf5, const char *group, rl_names *names);

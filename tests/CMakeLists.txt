@@ -43,7 +43,7 @@ function(reel_other_tests prefix)
   endforeach()
 endfunction()
 
-foreach(folder base backend autograd reference ops io nn optim data amp checkpoint)
+foreach(folder base backend autograd reference ops io nn optim data amp checkpoint diff)
   add_subdirectory(${folder})
 endforeach()
 add_subdirectory(cuda)

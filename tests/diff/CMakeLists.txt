@@ -1,0 +1,1 @@
+reel_other_tests(diff_)
