@@ -3,6 +3,7 @@
 #include "autograd/apply.h"
 
 #include "autograd/leaf.h"
+#include "autograd/observer.h"
 #include "autograd/region.h"
 
 #include <string.h>
@@ -115,6 +116,23 @@ static rl_node *record(const application *self) {
     return node;
 }
 
+static void call_forward(application *self) {
+    if (reel_ok()) self->op->forward(&self->call);
+    for (int i = 0; i < self->call.outputs; i++)
+        if (RL_REQUIRE(self->out[i], REEL_ERROR_ARGUMENT, "forward did not set output %d", i))
+            self->out[i] = apart_from_cast_inputs(self, self->out[i]);
+}
+
+static void call_forward_observed(application *self, const reel_tensor *given) {
+    rl_site *site = reel_ok() ? rl_site_here() : NULL;
+    if (!site) return;
+    rl_op_event event = {self->op, &self->call, site, .given = given};
+    rl_tell_before(&event);
+    call_forward(self);
+    rl_tell_after(&event);
+    free(site);
+}
+
 /* Forward may have returned an input, or any other tensor, so each result is a tensor of its own.
  */
 static void run(application *self, reel_tensor *out, int wanted) {
@@ -125,12 +143,13 @@ static void run(application *self, reel_tensor *out, int wanted) {
     for (int i = 0; i < self->call.inputs; i++)
         self->in[i] =
             prepare_input(self->given[i], self->op->uncast & REEL_IN(i) ? REEL_AUTO : cast);
+    const reel_tensor *given = self->call.in;
     self->call.in = self->in;
     self->call.out = self->out;
-    if (reel_ok()) self->op->forward(&self->call);
-    for (int i = 0; i < self->call.outputs; i++)
-        if (RL_REQUIRE(self->out[i], REEL_ERROR_ARGUMENT, "forward did not set output %d", i))
-            self->out[i] = apart_from_cast_inputs(self, self->out[i]);
+    if (rl_settings_now()->observers)
+        call_forward_observed(self, given);
+    else
+        call_forward(self);
     rl_node *node = reel_ok() ? record(self) : NULL;
     for (int i = 0; i < wanted; i++) {
         out[i] = reel_detach(self->out[i]);

@@ -1,6 +1,7 @@
 /* The way back: runs each node's gradient rule, from the newest to the oldest. */
 #include "autograd/backward.h"
 
+#include "autograd/observer.h"
 #include "autograd/pass.h"
 #include "autograd/region.h"
 
@@ -14,14 +15,17 @@ typedef struct rule_run {
     rl_visit *source[REEL_OP_MAX_INPUTS]; /* NULL where no gradient is needed */
     reel_tensor in[REEL_OP_MAX_INPUTS], grad_in[REEL_OP_MAX_INPUTS];
     reel_tensor out[REEL_OP_MAX_OUTPUTS], grad_out[REEL_OP_MAX_OUTPUTS];
+    reel_tensor rounded[REEL_OP_MAX_INPUTS]; /* grad_in, as its tensor receives it */
     reel_shape in_shape[REEL_OP_MAX_INPUTS];
     bool needs_grad[REEL_OP_MAX_INPUTS];
 } rule_run;
 
 static reel_scope enter_pass_scope(const rl_pass *self, rl_device *device) {
     reel_scope scope = rl_scope_enter_plain(device);
-    if (scope.id && self->create_graph) reel_enable_grad();
-    if (scope.id) rl_settings_now()->in_recorded_rule = false;
+    if (!scope.id) return scope;
+    if (self->create_graph) reel_enable_grad();
+    rl_settings_now()->in_recorded_rule = false;
+    rl_settings_now()->loss_scale = self->weighting.loss_scale;
     return scope;
 }
 
@@ -46,12 +50,14 @@ static reel_tensor conform(reel_tensor gradient, const rl_port *port) {
     return rl_on_device(rl_in_dtype(summed, port->value.dtype), port->device);
 }
 
-static void deliver(rl_visit *visit, int output, reel_tensor gradient) {
+/* Adds a gradient to those that an output has so far. Returns it as it was added. */
+static reel_tensor deliver(rl_visit *visit, int output, reel_tensor gradient) {
     rl_tensor *before = visit->grads[output];
     gradient = conform(gradient, &visit->node->out[output]);
-    if (before) gradient = reel_add(rl_handle_of(before), gradient);
-    visit->grads[output] = rl_hold(rl_tensor_use(gradient));
+    reel_tensor sum = before ? reel_add(rl_handle_of(before), gradient) : gradient;
+    visit->grads[output] = rl_hold(rl_tensor_use(sum));
     rl_drop(before);
+    return gradient;
 }
 
 /* An output's whole gradient, after its hooks. From here on the current scope alone holds it. */
@@ -150,7 +156,7 @@ static void prepare_run(rl_pass *self, rl_visit *visit, rule_run *run) {
         run->needs_grad[i] = run->source[i] != NULL;
         run->in[i] = saved_at(self, &node->in[i], node->in[i].source);
         run->in_shape[i] = node->in[i].value.layout.shape;
-        run->grad_in[i] = NULL;
+        run->grad_in[i] = run->rounded[i] = NULL;
     }
     run->call =
         (reel_op_call){node->attrs,   node->inputs,    node->outputs,
@@ -165,25 +171,48 @@ static void call_rule(const rl_pass *self, const reel_op *op, reel_op_call *call
     rl_settings_now()->in_recorded_rule = false;
 }
 
+static void run_rule(rule_run *run) {
+    const rl_node *node = run->node;
+    /* Checked again, because a hook may have written to what was saved. */
+    if (rl_check_runnable(node)) call_rule(run->pass, node->op, &run->call);
+    for (int i = 0; i < node->inputs; i++) {
+        if (!run->source[i] || !RL_REQUIRE(run->grad_in[i], REEL_ERROR_GRADIENT,
+                                           "the rule gave no gradient for input %d", i))
+            continue;
+        run->rounded[i] = deliver(run->source[i], node->in[i].source.output, run->grad_in[i]);
+    }
+}
+
+static void run_rule_observed(rule_run *run) {
+    const rl_node *node = run->node;
+    reel_tensor summed[REEL_OP_MAX_INPUTS] = {0};
+    rl_op_event event = {
+        node->op, &run->call, node->site, .node = node, .rounded = run->rounded, .summed = summed};
+    rl_tell_before(&event);
+    run_rule(run);
+    for (int i = 0; i < node->inputs; i++)
+        if (run->source[i])
+            summed[i] = rl_handle_of(run->source[i]->grads[node->in[i].source.output]);
+    rl_tell_after(&event);
+}
+
 static void run_node(rl_pass *self, rl_visit *visit) {
     rl_node *node = visit->node;
     reel_scope scope = enter_pass_scope(self, node->out->device);
     rl_region_refill(node);
-    rl_frame frame;
+    rl_frame site, frame;
+    rl_site_enter(&site, node->site);
     rl_frame_enter(&frame, RL_FRAME_GRADIENT, node->op->name);
     rule_run run;
     prepare_run(self, visit, &run);
-    /* Checked again, because a hook may have written to what was saved. */
-    if (rl_check_runnable(node)) call_rule(self, node->op, &run.call);
-    for (int i = 0; i < run.call.inputs; i++) {
-        if (!run.source[i] || !RL_REQUIRE(run.grad_in[i], REEL_ERROR_GRADIENT,
-                                          "the rule gave no gradient for input %d", i))
-            continue;
-        deliver(run.source[i], node->in[i].source.output, run.grad_in[i]);
-        if (--run.source[i]->uses_left == 0 && !run.source[i]->node->op)
+    if (rl_settings_now()->observers && reel_ok())
+        run_rule_observed(&run);
+    else
+        run_rule(&run);
+    for (int i = 0; i < node->inputs && reel_ok(); i++)
+        if (run.source[i] && --run.source[i]->uses_left == 0 && !run.source[i]->node->op)
             finish(self, run.source[i]);
-    }
-    rl_frame_leave(&frame);
+    rl_frame_leave(&site);
     if (rl_scope_leave(scope) == REEL_OK && !self->keep_graph) rl_node_spend(node);
 }
 

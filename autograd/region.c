@@ -1,5 +1,7 @@
 #include "autograd/region.h"
 
+#include "autograd/observer.h"
+
 /* A node of the first run, by which its counterpart is recognised. */
 typedef struct member {
     const reel_op *op;
@@ -16,6 +18,7 @@ struct rl_region {
     rl_region_body body;
     void *owner;
     rl_settings settings;
+    rl_site *site; /* NULL if nothing observed the first run */
     rl_tensor *in[REEL_OP_MAX_INPUTS];
     uint64_t input_versions;
     RL_LIST(member) members;
@@ -37,6 +40,7 @@ static void destroy(void *object) {
     for (int i = 0; i < REEL_OP_MAX_INPUTS; i++) rl_drop(self->in[i]);
     rl_drop(self->owner);
     rl_drop(self->settings.autocast);
+    free(self->site);
     free(self->members.items);
     free(self->draws.items);
 }
@@ -83,6 +87,7 @@ void rl_run_region(rl_region_body body, void *owner, const reel_tensor *in, int 
     self->owner = rl_hold(owner);
     self->settings = (rl_settings){
         .autocast = rl_hold(before.autocast), .device = before.device, .replaying = true};
+    if (before.observers) self->site = rl_site_here();
     for (int i = 0; i < inputs; i++) self->in[i] = hold_input(self, in, i);
     self->input_versions = input_versions(self);
     run_body(self, out);
@@ -141,9 +146,14 @@ static void run_again(rl_region *self) {
         return;
     reel_scope scope = rl_scope_enter();
     if (!scope.id) return;
+    rl_observers *observers = rl_settings_now()->observers;
     *rl_settings_now() = self->settings;
+    rl_settings_now()->observers = observers;
     self->stage = SECOND_RUN;
+    rl_frame frame;
+    rl_site_enter(&frame, self->site);
     run_body(self, (reel_tensor[REEL_OP_MAX_OUTPUTS]){0});
+    rl_frame_leave(&frame);
     check_repeats(self->members_seen == self->members.count &&
                   self->draws_seen == self->draws.count);
     self->stage = rl_scope_leave(scope) == REEL_OK ? REFILLING : WAITING;

@@ -127,7 +127,8 @@ reel_tensor reel_scope_keep_only(reel_scope scope, reel_tensor keep) {
     rl_object *kept = pick_up(keep);
     if (depth + 1 < thread.marks.count) close_at(depth + 1);
     const rl_settings *now = &thread.settings;
-    rl_object *in_use[] = {rl_hold(now->autocast), rl_hold(now->rng), rl_hold(now->kv_cache)};
+    rl_object *in_use[] = {rl_hold(now->autocast), rl_hold(now->rng), rl_hold(now->kv_cache),
+                           rl_hold(now->observers)};
     drop_down_to(thread.marks.items[depth].first_held);
     for (int i = 0; i < RL_COUNT(in_use); i++) put_down(in_use[i]);
     put_down(kept);

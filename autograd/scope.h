@@ -21,6 +21,8 @@ typedef struct rl_units {
 } rl_units;
 
 typedef struct rl_region rl_region;
+typedef struct rl_observers rl_observers;
+typedef struct rl_op_event rl_op_event;
 
 /* Whoever sets an object here also gives it to rl_scope_hold. */
 typedef struct rl_settings {
@@ -34,6 +36,10 @@ typedef struct rl_settings {
     rl_region *region;      /* the innermost one that is running, or NULL */
     bool records_in_region; /* false within an op or a rule */
     bool replaying;         /* a region's second run, which must leave buffers as they are */
+
+    rl_observers *observers;     /* NULL for none: see observer.h */
+    const rl_op_event *observed; /* the innermost op or rule that they have been told of */
+    double loss_scale;           /* of the backward pass that is running; 0 outside one */
 } rl_settings;
 
 rl_settings *rl_settings_now(void);

@@ -1,6 +1,7 @@
 #include "autograd/tape.h"
 
 #include "autograd/leaf.h"
+#include "autograd/observer.h"
 
 #include <stdalign.h>
 
@@ -18,6 +19,7 @@ rl_node *rl_node_new(const reel_op *op, int inputs, int outputs, size_t attrs_si
     node->in = (rl_port *)(node + 1);
     node->out = node->in + inputs;
     node->attrs = (char *)node + attrs_at;
+    if (op && rl_settings_now()->observers) node->site = rl_site_here();
     return node;
 }
 
@@ -88,6 +90,7 @@ void rl_node_drop(rl_node *node) {
         if (!dead->op) rl_leaf_destroy(dead->attrs);
         rl_node_spend(dead);
         free(dead->hooks.items);
+        free(dead->site);
         free(dead);
     }
     freeing = false;

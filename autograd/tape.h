@@ -7,6 +7,8 @@
 #include "autograd/hooks.h"
 #include "autograd/tensor.h"
 
+typedef struct rl_site rl_site;
+
 /* An input or an output of a node. */
 typedef struct rl_port {
     rl_array value;   /* always its dtype and layout; its storage only while saved */
@@ -27,6 +29,7 @@ struct rl_node {
     rl_hooks hooks;    /* their events are the outputs */
     rl_region *region; /* which will compute again what the node did not save, or NULL */
     int place_in_region;
+    rl_site *site; /* where the op ran; NULL if nothing observed it */
     rl_node *next_to_free;
 };
 

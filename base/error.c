@@ -101,7 +101,7 @@ static void append(const char *text) {
 /* "cross_entropy: gather: ", from the op that the user called to the one that failed. A function
  * and the op inside it may share a name. */
 static void append_ops(const rl_frame *frame) {
-    if (!frame || frame->kind == RL_FRAME_MODULE) return;
+    if (!frame || frame->kind >= RL_FRAME_MODULE) return;
     append_ops(frame->outer);
     const rl_frame *outer = frame->outer;
     if (outer && outer->kind == frame->kind && strcmp(outer->name, frame->name) == 0) return;
@@ -110,14 +110,33 @@ static void append_ops(const rl_frame *frame) {
     append(": ");
 }
 
-/* " (in module blocks.3.fc". The outermost module has no name of its own. */
-static bool append_module_path(const rl_frame *frame) {
-    if (!frame) return false;
-    bool begun = append_module_path(frame->outer);
-    if (frame->kind != RL_FRAME_MODULE || !frame->name) return begun;
-    append(begun ? "." : " (in module ");
-    append(frame->name);
-    return true;
+/* The outermost module has no name of its own. */
+static size_t write_path(const rl_frame *frame, char *path, size_t size) {
+    if (!frame) return 0;
+    size_t length = frame->kind == RL_FRAME_SITE ? 0 : write_path(frame->outer, path, size);
+    if (frame->kind < RL_FRAME_MODULE || !frame->name) return length;
+    size_t room = length < size ? size - length : 0;
+    return length +
+           (size_t)snprintf(room ? path + length : NULL, room, length ? ".%s" : "%s", frame->name);
+}
+
+size_t rl_module_path(char *path, size_t size) {
+    if (size) *path = '\0';
+    return write_path(error.frame, path, size);
+}
+
+const void *rl_innermost_module(void) {
+    const rl_frame *frame = error.frame;
+    while (frame && !frame->module && frame->kind != RL_FRAME_SITE) frame = frame->outer;
+    return frame ? frame->module : NULL;
+}
+
+static void append_module_path(void) {
+    char path[RL_MESSAGE_SIZE];
+    if (!rl_module_path(path, sizeof path)) return;
+    append(" (in module ");
+    append(path);
+    append(")");
 }
 
 void reel_fail(reel_status status, const char *format, ...) {
@@ -132,7 +151,7 @@ void reel_fail(reel_status status, const char *format, ...) {
     error.length = 0;
     append_ops(error.frame);
     append(cause);
-    if (append_module_path(error.frame)) append(")");
+    append_module_path();
     if (!error.silent) deliver(REEL_LOG_ERROR, error.message);
     if (abort_on_error || rl_env_is("REEL_ABORT", "1")) abort();
 }

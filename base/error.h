@@ -5,16 +5,26 @@
 #include <reel/error.h>
 
 /* What a thread is in the middle of. Frames live on the C stack, and name the place of an error. */
-typedef enum rl_frame_kind { RL_FRAME_OP, RL_FRAME_GRADIENT, RL_FRAME_MODULE } rl_frame_kind;
+typedef enum rl_frame_kind {
+    RL_FRAME_OP,
+    RL_FRAME_GRADIENT,
+    RL_FRAME_MODULE,
+    RL_FRAME_SITE, /* a module by its whole path, whatever frames lie outside */
+} rl_frame_kind;
 
 typedef struct rl_frame {
     const struct rl_frame *outer;
     rl_frame_kind kind;
     const char *name;
+    const void *module; /* the handle of a module or a site; NULL unless it is set after entering */
 } rl_frame;
 
 void rl_frame_enter(rl_frame *frame, rl_frame_kind kind, const char *name);
 void rl_frame_leave(const rl_frame *frame);
+
+/* Writes "blocks.3.fc", for the modules that the thread is in, and returns as snprintf does. */
+size_t rl_module_path(char *path, size_t size);
+const void *rl_innermost_module(void);
 
 /* Fails unless `condition` holds. True if it holds and no error stands. */
 #define RL_REQUIRE(condition, status, ...) \

@@ -65,6 +65,7 @@ static void run(rl_module *module, bool with_relu, const reel_tensor *given, int
     rl_scope_hold(module);
     rl_frame frame;
     rl_frame_enter(&frame, RL_FRAME_MODULE, module->name);
+    frame.module = module->object.handle;
     running = module;
     compute(module, with_relu, in, out);
     running = caller;
