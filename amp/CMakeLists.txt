@@ -1,1 +1,2 @@
-reel_part(amp SOURCES amp.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+reel_part(amp SOURCES ${sources})

@@ -1,24 +1,18 @@
-/* Autocast's policy, and the loss scale.
- *
- * f16 flushes gradients below 2^-25 to zero, so the loss is multiplied by a scale before backward
- * and the gradients are divided by it in the update. The best scale is the largest that does not
- * overflow, and it drifts: so it shrinks when a step overflows, and grows after many that do not.
- */
-#include "autograd/backward.h"
+/* Making a configuration: its checks and its automatic choices. */
+#include "amp/amp.h"
+
 #include "base/options.h"
-#include "optim/optimizer.h"
 
 #include <float.h>
 #include <inttypes.h>
-#include <reel/amp.h>
-#include <string.h>
 
-typedef struct rl_amp {
-    rl_cast_policy policy;
-    reel_amp_options options; /* with the automatic choices made */
-    double scale;
-    int64_t good_steps, skipped;
-} rl_amp;
+enum { LARGEST_TILE = 1024 };
+
+static void destroy(void *object) {
+    rl_amp *self = object;
+    rl_free_places(self);
+    rl_drop(self->policy);
+}
 
 static void list_state(void *object, reel_visitor *visitor) {
     rl_amp *self = object;
@@ -27,18 +21,10 @@ static void list_state(void *object, reel_visitor *visitor) {
     reel_visit_i64(visitor, "skipped", &self->skipped);
 }
 
-static const rl_class amp_class = {"mixed-precision setting", NULL, list_state};
+const rl_class rl_amp_class = {"mixed-precision setting", destroy, list_state};
 
-static reel_dtype dtype_for(const rl_cast_policy *policy, const reel_op *op) {
-    reel_dtype low = ((const rl_amp *)policy)->options.dtype;
-    if (low == REEL_F32 || op->cast == REEL_CAST_NONE) return REEL_AUTO;
-    return op->cast == REEL_CAST_LOW ? low : REEL_F32;
-}
-
-static bool check_options(const reel_amp_options *o) {
-    return RL_REQUIRE(rl_compute_dtype(o->dtype) == REEL_F32, REEL_ERROR_DTYPE,
-                      "autocast works in f16, bf16 or f32, not %s", reel_dtype_name(o->dtype)) &&
-           RL_REQUIRE((unsigned)o->scaling <= REEL_SCALING_DYNAMIC, REEL_ERROR_ARGUMENT,
+static bool check_scaling(const reel_amp_options *o) {
+    return RL_REQUIRE((unsigned)o->scaling <= REEL_SCALING_DYNAMIC, REEL_ERROR_ARGUMENT,
                       "the scaling %d is not a reel_scaling", (int)o->scaling) &&
            RL_REQUIRE(
                o->min_scale > 0 && o->init_scale >= o->min_scale && o->init_scale <= FLT_MAX,
@@ -56,100 +42,118 @@ static bool check_options(const reel_amp_options *o) {
                       o->growth_interval, o->max_skips);
 }
 
+static bool check_sizes(const reel_amp_options *o) {
+    reel_tile t = o->tile;
+    return RL_REQUIRE(RL_MIN(t.m, RL_MIN(t.n, t.k)) >= 0 &&
+                          RL_MAX(t.m, RL_MAX(t.n, t.k)) <= LARGEST_TILE,
+                      REEL_ERROR_ARGUMENT, "a tile's sides are from 0 to %d, not %d, %d and %d",
+                      LARGEST_TILE, t.m, t.n, t.k) &&
+           RL_REQUIRE(o->min_size >= 0, REEL_ERROR_ARGUMENT,
+                      "min_size must be at least 0, not %" PRId64, o->min_size);
+}
+
+/* For .dtype, and for each override. */
+static bool check_usable(const reel_amp_options *o, reel_dtype format, reel_device device) {
+    const char *name = rl_format_name(format);
+    return RL_REQUIRE(format != REEL_TF32 || device.kind == REEL_DEVICE_CUDA, REEL_ERROR_DEVICE,
+                      "tf32 is a mode of NVIDIA's tensor cores, which %s does not have: use a GPU, "
+                      "or bf16 or fp32",
+                      reel_device_name(device)) &&
+           RL_REQUIRE(o->model || !rl_is_for_linears(format), REEL_ERROR_ARGUMENT,
+                      "%s is for a model's Linear modules, so it needs .model", name) &&
+           RL_REQUIRE(o->autocast || (format != REEL_F64 && format != REEL_F8_E4M3),
+                      REEL_ERROR_ARGUMENT,
+                      "%s casts the inputs of products, which .autocast = false forbids", name);
+}
+
+static bool check_combination(const reel_amp_options *o, bool has_overrides) {
+    return RL_REQUIRE(o->autocast || !has_overrides, REEL_ERROR_ARGUMENT,
+                      "a policy's overrides are casts, which .autocast = false forbids") &&
+           RL_REQUIRE(o->autocast || o->min_size == 0 || o->dtype == REEL_TF32, REEL_ERROR_ARGUMENT,
+                      "min_size chooses what to cast, which .autocast = false forbids") &&
+           RL_REQUIRE(o->master_weights || o->dtype == REEL_BF16, REEL_ERROR_DTYPE,
+                      "only bf16 trains without master weights, not %s",
+                      rl_format_name(o->dtype)) &&
+           RL_REQUIRE(o->master_weights || o->model, REEL_ERROR_ARGUMENT,
+                      ".master_weights = false makes a model's weights bf16, so it needs .model");
+}
+
+static reel_device device_of(reel_module model) {
+    reel_params all = model ? reel_parameters(model) : NULL;
+    return all && reel_params_count(all) > 0 ? reel_device_of(reel_params_at(all, 0))
+                                             : reel_default_device();
+}
+
+/* What `.enabled = false` stands for. */
+static void switch_off(reel_amp_options *o) {
+    o->dtype = REEL_F32;
+    o->policy = NULL;
+    o->tile = (reel_tile){1, 1, 1};
+    o->min_size = 0;
+    o->master_weights = true;
+    o->scaling = REEL_SCALING_OFF;
+}
+
+static rl_policy *copy_of(reel_policy policy) {
+    int count = policy ? reel_policy_count(policy) : 0;
+    rl_policy *copy = count > 0 ? rl_use(reel_policy_new(), &rl_policy_class) : NULL;
+    for (int i = 0; i < count; i++) rl_policy_set(copy, reel_policy_at(policy, i));
+    return rl_hold(copy);
+}
+
+static void settle_options(rl_amp *self) {
+    reel_amp_options *o = &self->options;
+    if (!o->enabled) switch_off(o);
+    reel_device device = device_of(o->model);
+    if (o->dtype == REEL_AUTO)
+        o->dtype = o->master_weights ? reel_best_precision(device) : REEL_BF16;
+    self->policy = copy_of(o->policy);
+    if (!check_combination(o, self->policy) || !check_usable(o, o->dtype, device)) return;
+    bool uses_f16 = o->dtype == REEL_F16;
+    for (int i = 0; self->policy && i < self->policy->overrides.count; i++) {
+        reel_dtype format = self->policy->overrides.items[i].dtype;
+        uses_f16 |= check_usable(o, format, device) && format == REEL_F16;
+    }
+    if (o->scaling == REEL_SCALING_AUTO)
+        o->scaling = uses_f16 ? REEL_SCALING_DYNAMIC : REEL_SCALING_OFF;
+}
+
+/* The model changes last, when all else has passed. */
+static void set_up(rl_amp *self) {
+    reel_scope scope = rl_scope_enter_plain(NULL);
+    settle_options(self);
+    if (reel_ok()) rl_find_places(self, self->options.model);
+    if (reel_ok()) rl_start_planning(self);
+    if (reel_ok() && self->options.model) rl_prepare_model(self, self->options.model);
+    self->options.model = NULL;
+    self->options.policy = NULL;
+    rl_scope_leave(scope);
+}
+
 reel_amp reel_amp_new_with(const reel_amp_options *options) {
     RL_READ_OPTIONS(reel_amp_options, chosen, REEL_AMP_DEFAULTS_, options);
-    if (chosen.dtype == REEL_AUTO) chosen.dtype = reel_best_precision(reel_default_device());
-    if (chosen.scaling == REEL_SCALING_AUTO)
-        chosen.scaling = chosen.dtype == REEL_F16 ? REEL_SCALING_DYNAMIC : REEL_SCALING_OFF;
-    rl_amp *self = check_options(&chosen) ? rl_object_new(&amp_class, sizeof *self) : NULL;
+    bool sound = (chosen.dtype == REEL_AUTO || rl_check_format(chosen.dtype)) &&
+                 check_scaling(&chosen) && check_sizes(&chosen);
+    rl_amp *self = sound ? rl_object_new(&rl_amp_class, sizeof *self) : NULL;
     if (!self) return rl_invalid;
-    self->policy.dtype_for = dtype_for;
     self->options = chosen;
     self->scale = chosen.init_scale;
+    set_up(self);
     return rl_handle_of(self);
 }
 
 RL_DEFINE_DEFAULTS(reel_amp_defaults, reel_amp_options, REEL_AMP_DEFAULTS_)
 
-reel_dtype reel_parse_precision(const char *name) {
-    static const char *const names[] = {
-        [REEL_AUTO] = "auto", [REEL_F32] = "fp32", [REEL_F16] = "fp16", [REEL_BF16] = "bf16"};
-    for (int dtype = 0; name && dtype < RL_COUNT(names); dtype++)
-        if (names[dtype] && strcmp(name, names[dtype]) == 0) return (reel_dtype)dtype;
-    reel_fail(REEL_ERROR_ARGUMENT, "unknown precision '%s': use auto, fp32, bf16 or fp16",
-              name ? name : "");
-    return REEL_F32;
-}
-
 void reel_autocast(reel_amp amp) {
-    rl_amp *self = amp ? rl_use(amp, &amp_class) : NULL;
-    if (!amp || (self && rl_scope_hold(self)))
-        rl_settings_now()->autocast = self ? &self->policy : NULL;
-}
-
-/* Only a dynamic scale is the stored one, so a checkpoint resumes under any other setting. */
-static double current_scale(const rl_amp *self) {
-    if (self->options.scaling == REEL_SCALING_OFF) return 1;
-    return self->options.scaling == REEL_SCALING_STATIC ? self->options.init_scale : self->scale;
-}
-
-reel_status reel_amp_backward_with(reel_amp amp, reel_tensor loss,
-                                   const reel_backward_options *options) {
-    const rl_amp *self = rl_use(amp, &amp_class);
-    return self ? rl_backward(loss, options, current_scale(self)) : reel_error_status();
-}
-
-static void grow(rl_amp *self) {
-    if (self->options.scaling != REEL_SCALING_DYNAMIC ||
-        ++self->good_steps < self->options.growth_interval)
-        return;
-    self->good_steps = 0;
-    if (self->scale * self->options.growth_factor <= FLT_MAX)
-        self->scale *= self->options.growth_factor;
-}
-
-/* From the scale that overflowed, so that two optimizers that overflow together back off once. */
-static void back_off(rl_amp *self, const rl_optim *optim, const rl_step_result *step) {
-    const reel_amp_options *o = &self->options;
-    bool dynamic = o->scaling == REEL_SCALING_DYNAMIC;
-    self->skipped++;
-    self->good_steps = 0;
-    if (dynamic)
-        self->scale =
-            RL_MIN(self->scale, RL_MAX(step->loss_scale * o->backoff_factor, o->min_scale));
-    if ((dynamic && step->loss_scale <= o->min_scale) || optim->skipped_in_a_row > o->max_skips)
-        reel_fail(REEL_ERROR_NUMERIC,
-                  "the gradient of '%s' is not finite at a loss scale of %g, after %" PRId64
-                  " skipped steps in a row: look for NaN or infinity in the data and the forward "
-                  "pass, or use bf16",
-                  step->overflowed, step->loss_scale, optim->skipped_in_a_row);
-}
-
-bool reel_amp_step(reel_amp amp, reel_optim optim) {
-    rl_amp *self = rl_lookup(amp, &amp_class);
-    rl_optim *optimizer = rl_lookup(optim, &rl_optim_class);
-    if (!optimizer) return false;
-    rl_step_result step =
-        rl_optim_step(optimizer, self && self->options.scaling != REEL_SCALING_OFF);
-    if (!self || !reel_ok()) return false;
-    if (step.overflowed)
-        back_off(self, optimizer, &step);
-    else if (step.checked)
-        grow(self);
-    return step.applied;
+    rl_amp *self = amp ? rl_use(amp, &rl_amp_class) : NULL;
+    if (amp && !(self && rl_scope_hold(self))) return;
+    rl_settings *now = rl_settings_now();
+    if (self && now->autocast == &self->hooks) return;
+    now->autocast = self ? &self->hooks : NULL;
+    now->place = self ? RL_MAX(rl_index_find(&self->place_of, reel_running_module()), 0) : 0;
 }
 
 reel_dtype reel_amp_dtype(reel_amp amp) {
-    const rl_amp *self = rl_lookup(amp, &amp_class);
+    const rl_amp *self = rl_lookup(amp, &rl_amp_class);
     return self ? self->options.dtype : REEL_F32;
-}
-
-double reel_amp_scale(reel_amp amp) {
-    const rl_amp *self = rl_lookup(amp, &amp_class);
-    return self ? current_scale(self) : NAN;
-}
-
-int64_t reel_amp_skipped(reel_amp amp) {
-    const rl_amp *self = rl_lookup(amp, &amp_class);
-    return self ? self->skipped : 0;
 }

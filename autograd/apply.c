@@ -15,6 +15,7 @@ typedef struct application {
     reel_tensor in[REEL_OP_MAX_INPUTS], out[REEL_OP_MAX_OUTPUTS];
     uint32_t followed; /* the inputs that need a gradient */
     rl_region *region; /* that the node will belong to */
+    rl_op_plan plan;
 } application;
 
 static bool check_definition(const reel_op *op, const reel_op_call *call) {
@@ -98,6 +99,7 @@ static rl_node *record(const application *self) {
     for (int i = 0; i < call->outputs; i++) wanted |= has_gradient(self, i);
     rl_node *node = wanted ? rl_node_new(op, call->inputs, call->outputs, op->attrs_size) : NULL;
     if (!node) return NULL;
+    node->units = self->plan.units;
     uint32_t saves = 0;
     for (int i = 0; i < call->inputs; i++) {
         if (!(self->followed & REEL_IN(i))) continue;
@@ -136,13 +138,17 @@ static void call_forward_observed(application *self, const reel_tensor *given) {
 /* Forward may have returned an input, or any other tensor, so each result is a tensor of its own.
  */
 static void run(application *self, reel_tensor *out, int wanted) {
-    const rl_cast_policy *policy = rl_settings_now()->autocast;
-    reel_dtype cast = policy ? policy->dtype_for(policy, self->op) : REEL_AUTO;
-    if (rl_settings_now()->records_in_region) self->region = rl_settings_now()->region;
-    reel_scope scope = rl_scope_enter_plain(look_up_inputs(self, self->call.in));
+    rl_settings *now = rl_settings_now();
+    rl_device *device = look_up_inputs(self, self->call.in);
+    self->plan = now->autocast && reel_ok()
+                     ? now->autocast->plan(now->autocast, self->op, &self->call)
+                     : (rl_op_plan){REEL_AUTO, now->units};
+    if (now->records_in_region) self->region = now->region;
+    reel_scope scope = rl_scope_enter_plain(device);
+    if (scope.id) now->units = self->plan.units;
     for (int i = 0; i < self->call.inputs; i++)
-        self->in[i] =
-            prepare_input(self->given[i], self->op->uncast & REEL_IN(i) ? REEL_AUTO : cast);
+        self->in[i] = prepare_input(self->given[i],
+                                    self->op->uncast & REEL_IN(i) ? REEL_AUTO : self->plan.cast);
     const reel_tensor *given = self->call.in;
     self->call.in = self->in;
     self->call.out = self->out;
@@ -162,6 +168,16 @@ static void run(application *self, reel_tensor *out, int wanted) {
     rl_scope_leave_with(scope, out, wanted);
 }
 
+/* So that f64 does not spread to the ops that follow, unless the caller gave it. */
+static void narrow_results(const application *self, reel_tensor *out, int wanted) {
+    for (int i = 0; i < self->call.inputs; i++) {
+        const rl_array *given = self->given[i] ? &self->given[i]->array : NULL;
+        if (given && given->dtype == REEL_F64 && !rl_array_is_weak(given)) return;
+    }
+    for (int i = 0; i < wanted && reel_ok(); i++)
+        if (reel_dtype_of(out[i]) == REEL_F64) out[i] = rl_in_dtype(out[i], REEL_F32);
+}
+
 static void apply(const reel_op *op, reel_op_call call, int wanted) {
     if (!check_definition(op, &call)) {
         for (int i = 0; call.out && i < RL_MIN(wanted, REEL_OP_MAX_OUTPUTS); i++)
@@ -172,6 +188,7 @@ static void apply(const reel_op *op, reel_op_call call, int wanted) {
     rl_frame frame;
     rl_frame_enter(&frame, RL_FRAME_OP, op->name);
     run(&self, call.out, wanted);
+    if (self.plan.cast == REEL_F64) narrow_results(&self, call.out, wanted);
     rl_frame_leave(&frame);
 }
 

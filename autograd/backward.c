@@ -199,6 +199,7 @@ static void run_rule_observed(rule_run *run) {
 static void run_node(rl_pass *self, rl_visit *visit) {
     rl_node *node = visit->node;
     reel_scope scope = enter_pass_scope(self, node->out->device);
+    if (scope.id) rl_settings_now()->units = node->units;
     rl_region_refill(node);
     rl_frame site, frame;
     rl_site_enter(&site, node->site);

@@ -85,8 +85,11 @@ void rl_run_region(rl_region_body body, void *owner, const reel_tensor *in, int 
     self->outer = before.region;
     self->body = body;
     self->owner = rl_hold(owner);
-    self->settings = (rl_settings){
-        .autocast = rl_hold(before.autocast), .device = before.device, .replaying = true};
+    self->settings = (rl_settings){.autocast = rl_hold(before.autocast),
+                                   .place = before.place,
+                                   .units = before.units,
+                                   .device = before.device,
+                                   .replaying = true};
     if (before.observers) self->site = rl_site_here();
     for (int i = 0; i < inputs; i++) self->in[i] = hold_input(self, in, i);
     self->input_versions = input_versions(self);

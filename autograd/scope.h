@@ -7,18 +7,29 @@
 
 #include <reel/autograd.h>
 
-/* The hook through which a higher layer steers autocast. It heads that layer's own object. */
-typedef struct rl_cast_policy {
-    rl_object object;
-    /* The dtype for an op's f32, f16 and bf16 inputs, or REEL_AUTO to leave them. */
-    reel_dtype (*dtype_for)(const struct rl_cast_policy *policy, const reel_op *op);
-} rl_cast_policy;
-
 /* How the matrix units serve the op, or the gradient rule, that is running. */
 typedef struct rl_units {
     bool tf32;       /* f32 operands may be rounded to TF32 */
     int32_t tile[3]; /* a product's m, n and k are padded to these multiples; 0 lets Reel choose */
 } rl_units;
+
+typedef struct rl_op_plan {
+    /* The dtype for the op's f32, f16 and bf16 inputs, or REEL_AUTO to leave them. What REEL_F64
+     * widens is rounded to f32 again in the results. */
+    reel_dtype cast;
+    rl_units units;
+} rl_op_plan;
+
+/* The hooks through which a higher layer steers autocast. They head that layer's own object. */
+typedef struct rl_cast_policy {
+    rl_object object;
+    /* `call` has the inputs as they were given. It is NULL for a composite, which only asks. */
+    rl_op_plan (*plan)(const struct rl_cast_policy *policy, const reel_op *op,
+                       const reel_op_call *call);
+    /* The place of a module that is called from the place `caller`. May be NULL. */
+    int (*place_of)(const struct rl_cast_policy *policy, reel_object module, int caller);
+    bool wants_plain_ops; /* its plans differ among ops that a layer would otherwise join */
+} rl_cast_policy;
 
 typedef struct rl_region rl_region;
 typedef struct rl_observers rl_observers;
@@ -29,13 +40,14 @@ typedef struct rl_settings {
     bool no_grad;
     bool in_recorded_rule;    /* a gradient rule is running under .create_graph */
     rl_cast_policy *autocast; /* NULL when off */
-    rl_units units;
-    rl_device *device;      /* NULL for the CPU */
-    rl_object *rng;         /* NULL for the thread's own stream */
-    rl_object *kv_cache;    /* nn/ knows its type; NULL for none */
-    rl_region *region;      /* the innermost one that is running, or NULL */
-    bool records_in_region; /* false within an op or a rule */
-    bool replaying;         /* a region's second run, which must leave buffers as they are */
+    int place;                /* by which that knows the running module */
+    rl_units units;           /* ops inside an op or a rule keep these */
+    rl_device *device;        /* NULL for the CPU */
+    rl_object *rng;           /* NULL for the thread's own stream */
+    rl_object *kv_cache;      /* nn/ knows its type; NULL for none */
+    rl_region *region;        /* the innermost one that is running, or NULL */
+    bool records_in_region;   /* false within an op or a rule */
+    bool replaying;           /* a region's second run, which must leave buffers as they are */
 
     rl_observers *observers;     /* NULL for none: see observer.h */
     const rl_op_event *observed; /* the innermost op or rule that they have been told of */
@@ -44,6 +56,11 @@ typedef struct rl_settings {
 
 rl_settings *rl_settings_now(void);
 rl_device *rl_default_device(void);
+
+static inline bool rl_wants_plain_ops(void) {
+    const rl_cast_policy *policy = rl_settings_now()->autocast;
+    return policy && policy->wants_plain_ops;
+}
 
 /* Hold an object until the current scope closes, or until the thread ends. */
 bool rl_scope_hold(void *object);

@@ -133,7 +133,6 @@ void reel_configure_cuda_with(reel_device device, const reel_cuda_options *optio
     if (!found || !RL_REQUIRE(device.kind == REEL_DEVICE_CUDA, REEL_ERROR_DEVICE,
                               "reel_configure_cuda is for a GPU, not for %s", found->name))
         return;
-    found->tf32 = chosen.tf32;
     found->time_convolutions = chosen.time_convolutions;
     found->fast_attention = chosen.fast_attention;
 }

@@ -18,7 +18,7 @@ struct rl_device {
     char description[512];
     reel_dtype best_precision;
 
-    atomic_bool tf32, time_convolutions, fast_attention; /* reel_cuda_options */
+    atomic_bool time_convolutions, fast_attention; /* reel_cuda_options */
     atomic_int faults;     /* how many that were found on the device were reported */
     int64_t attention_cap; /* on the bytes of fused attention that grow with queries times keys */
 };

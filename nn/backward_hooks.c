@@ -96,8 +96,10 @@ static void outputs_backward(reel_op_call *call) {
     if (!self->inputs) call_hooks(self, (reel_tensor[REEL_OP_MAX_INPUTS]){0});
 }
 
-static const reel_op inputs_op = {sizeof(reel_op), "module inputs", pass_on, inputs_backward};
-static const reel_op outputs_op = {sizeof(reel_op), "module outputs", pass_on, outputs_backward};
+static const reel_op inputs_op = {sizeof(reel_op), "module inputs", pass_on, inputs_backward,
+                                  .uncast = ~0U};
+static const reel_op outputs_op = {sizeof(reel_op), "module outputs", pass_on, outputs_backward,
+                                   .uncast = ~0U};
 
 /* Passes the tensors that need a gradient through `op`, and returns their bits. */
 static unsigned intercept(const rl_watch *watch, const reel_op *op, reel_tensor *tensors,

@@ -55,6 +55,12 @@ static void compute(rl_module *module, bool with_relu, reel_tensor *in, reel_ten
     rl_watch_outputs(watch, out);
 }
 
+static void take_place(const rl_module *module) {
+    rl_settings *now = rl_settings_now();
+    if (now->autocast && now->autocast->place_of && reel_ok())
+        now->place = now->autocast->place_of(now->autocast, module->object.handle, now->place);
+}
+
 /* `given` and `results` may be the same array. */
 static void run(rl_module *module, bool with_relu, const reel_tensor *given, int inputs,
                 reel_tensor *results, int outputs) {
@@ -62,7 +68,7 @@ static void run(rl_module *module, bool with_relu, const reel_tensor *given, int
     for (int i = 0; i < inputs; i++) in[i] = given[i];
     rl_module *caller = running;
     reel_scope scope = rl_scope_enter();
-    rl_scope_hold(module);
+    if (rl_scope_hold(module)) take_place(module);
     rl_frame frame;
     rl_frame_enter(&frame, RL_FRAME_MODULE, module->name);
     frame.module = module->object.handle;

@@ -31,6 +31,7 @@ static void weight_gradient(reel_op_call *call, reel_tensor g, reel_tensor x) {
                          rl_gradient_memory(call, 0, reel_dtype_of(g), rl_row_major(shape))};
     rl_swap_axes(&product.a.layout, 1, 2);
     product.out.layout = rl_row_major(&REEL_SHAPE(1, shape->dim[0], shape->dim[1]));
+    product.tf32 = rl_settings_now()->units.tf32;
     RL_KERNEL(matmul, &product);
 }
 
@@ -78,7 +79,9 @@ static const reel_op step_op = {sizeof(reel_op),
 rl_repeated_linear rl_begin_repeated_linear(reel_tensor weight, reel_tensor bias, int steps,
                                             int64_t rows, reel_dtype dtype) {
     rl_repeated_linear self = {weight, bias, dtype};
-    if (!weight || steps < 2 || !reel_grad_enabled() || !reel_requires_grad(weight)) return self;
+    if (!weight || steps < 2 || !reel_grad_enabled() || !reel_requires_grad(weight) ||
+        rl_wants_plain_ops())
+        return self;
     self.g_tokens = rl_calloc(2 * (size_t)steps, sizeof(reel_tensor));
     if (!self.g_tokens) return self;
     self.x_tokens = self.g_tokens + steps;

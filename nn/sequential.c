@@ -8,7 +8,7 @@ static rl_module *child_at(const rl_module *parent, int index) {
 /* A hook on either would want to see the value between them. */
 static bool can_fuse(const rl_module *layer, const rl_module *next) {
     return layer->forward_with_relu && next && next->is_relu && layer->hooks.count == 0 &&
-           next->hooks.count == 0 && !layer->recomputes;
+           next->hooks.count == 0 && !layer->recomputes && !rl_wants_plain_ops();
 }
 
 static reel_tensor forward(void *self, reel_tensor x) {

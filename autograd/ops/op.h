@@ -16,6 +16,10 @@
     rl_apply_first(&NAME##_op, attrs, (const reel_tensor[]){__VA_ARGS__}, \
                    REEL_COUNT_(reel_tensor, __VA_ARGS__), outputs)
 
+/* In the definition of a view or a copy, which keeps its dtype even where a policy casts every op.
+ */
+#define RL_UNCAST .uncast = REEL_IN(0)
+
 /* Calls an entry of the running op's backend. */
 #define RL_KERNEL(entry, ...) RL_RUN(rl_default_device(), entry, __VA_ARGS__)
 

@@ -131,8 +131,8 @@ static void destroy_plan(void *context, void *value) {
 static bool run_on_cudnn(rl_gpu *gpu, const rl_conv *conv) {
     static const rl_cache_kind kind = {sizeof(conv_plan), make_plan, destroy_plan};
     const rl_view *views[] = {&conv->x, &conv->weight, &conv->y};
-    conv_key key = {conv->pass, conv->y.dtype, conv->tf32 || gpu->device->tf32,
-                    gpu->device->time_convolutions, conv->window};
+    conv_key key = {conv->pass, conv->y.dtype, conv->tf32, gpu->device->time_convolutions,
+                    conv->window};
     request asked = {gpu};
     for (int i = 0; i < TENSORS; i++) {
         memcpy(key.tensor[i].dim, views[i]->layout.shape.dim, sizeof key.tensor[i].dim);

@@ -142,8 +142,7 @@ static product_key describe(const rl_gpu *gpu, const rl_matmul *matmul) {
         .epilogue = epilogues[matmul->bias.data != NULL][matmul->relu],
         .bias_alignment = rl_alignment(matmul->bias.data, FULL_ALIGNMENT)};
     if (matmul->a.dtype == REEL_F64) key.compute = CUBLAS_COMPUTE_64F;
-    if (matmul->a.dtype == REEL_F32 && (matmul->tf32 || gpu->device->tf32))
-        key.compute = CUBLAS_COMPUTE_32F_FAST_TF32;
+    if (matmul->a.dtype == REEL_F32 && matmul->tf32) key.compute = CUBLAS_COMPUTE_32F_FAST_TF32;
     return key;
 }
 

@@ -1,8 +1,11 @@
-/* Automatic mixed precision: matrix products in f16 or bf16 over f32 weights, and loss scaling. */
+/* The one configuration of the matrix units: formats, padding, master weights and the loss scale.
+ */
 #ifndef REEL_AMP_H
 #define REEL_AMP_H
 
+#include <reel/amp/policy.h>
 #include <reel/autograd.h>
+#include <reel/module.h>
 #include <reel/optim.h>
 
 REEL_BEGIN_DECLS
@@ -10,34 +13,65 @@ REEL_BEGIN_DECLS
 REEL_HANDLE(reel_amp);
 
 typedef enum reel_scaling {
-    REEL_SCALING_AUTO,   /* dynamic for f16, otherwise off */
+    REEL_SCALING_AUTO,   /* dynamic if .dtype or an override is f16, otherwise off */
     REEL_SCALING_OFF,    /* no scale, and no check for overflow */
     REEL_SCALING_STATIC, /* always init_scale; steps that overflow are skipped */
     REEL_SCALING_DYNAMIC,
 } reel_scaling;
 
+/* Of a product [m, k] x [k, n]. */
+typedef struct reel_tile {
+    int32_t m, n, k;
+} reel_tile;
+
 typedef struct reel_amp_options {
     size_t size;
-    reel_dtype dtype; /* REEL_F32 casts nothing; REEL_AUTO is the default device's best */
+    /* False is plain fp32 arithmetic, whatever the rest says: no TF32, padding or loss scale, and
+     * .model stays as it is. */
+    bool enabled;
+    /* The format of products. REEL_AUTO is the device's best, and REEL_F32 casts nothing.
+     *   REEL_F16, REEL_BF16  inputs are cast, and the result has that dtype
+     *   REEL_TF32            f32 tensors, rounded by a GPU's tensor cores
+     *   REEL_F64             inputs are widened, and the result is rounded to f32
+     *   REEL_F8_E4M3         .model's Linear modules; other products are bf16
+     *   REEL_I8, REEL_I4     .model's frozen Linear modules are quantised; products are f32 */
+    reel_dtype dtype;
+    /* For paths in .policy, fp8, quantising and pure bf16. The last three change it, so make the
+     * amp before the optimizer. It is not held. A module that is added later follows its caller. */
+    reel_module model;
+    reel_policy policy; /* may be NULL */
+    /* Matrix products are padded with zeros to these multiples. 0 lets Reel choose; 1 pads nothing.
+     */
+    reel_tile tile;
+    int64_t min_size; /* a product whose m, n or k is below this stays in fp32 */
+    /* False is pure bf16: .model's parameters become bf16, but for those of modules that .policy
+     * gives another format, and every optimizer rounds their updates stochastically. */
+    bool master_weights;
+    bool autocast; /* false casts nothing, and leaves the loss scale, TF32 and the tile */
+
     reel_scaling scaling;
     double init_scale, growth_factor, backoff_factor;
     int64_t growth_interval; /* applied steps in a row before the scale grows */
     double min_scale;        /* an overflow at this scale is an error that names the parameter */
     int64_t max_skips;       /* so is one after this many skipped steps of an optimizer in a row */
 } reel_amp_options;
-#define REEL_AMP_DEFAULTS_()                                                                 \
-    .init_scale = 65536, .growth_factor = 2, .backoff_factor = 0.5, .growth_interval = 2000, \
-    .min_scale = 1.0 / 16384, .max_skips = 100,
+#define REEL_AMP_DEFAULTS_()                                                                      \
+    .enabled = true, .master_weights = true, .autocast = true, .init_scale = 65536,               \
+    .growth_factor = 2, .backoff_factor = 0.5, .growth_interval = 2000, .min_scale = 1.0 / 16384, \
+    .max_skips = 100,
 
+/* A setting that the device or another setting rules out is an error that says why. The device is
+ * that of .model's parameters, or else the default one. A checkpoint keeps the loss scale and none
+ * of the options, so a run may resume under others. */
 #define reel_amp_new(...) \
     REEL_CALL0_(reel_amp_new_with, reel_amp_options, REEL_AMP_DEFAULTS_, __VA_ARGS__)
 REEL_API reel_amp reel_amp_new_with(const reel_amp_options *options);
 REEL_API void reel_amp_defaults(reel_amp_options *options, size_t size);
 
-/* Reads "auto", "fp32", "bf16" or "fp16". */
+/* Reads "auto", "fp32", "tf32", "fp16", "bf16", "fp8", "fp64", "int8" or "int4". */
 REEL_API reel_dtype reel_parse_precision(const char *name);
 
-/* Casts the inputs of ops until the current scope closes. NULL turns casting off. */
+/* Applies the configuration to ops until the current scope closes. NULL turns it off. */
 REEL_API void reel_autocast(reel_amp amp);
 
 /* reel_backward of the scaled loss. Each gradient remembers its scale. */

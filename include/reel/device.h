@@ -31,8 +31,6 @@ REEL_API reel_status reel_synchronize(reel_device device);
 
 typedef struct reel_cuda_options {
     size_t size;
-    /* f32 products and convolutions may round their inputs to TF32, for the tensor cores. */
-    bool tf32;
     /* Times cuDNN's engines for each new shape and keeps the fastest. Runs then need not repeat. */
     bool time_convolutions;
     /* f16 and bf16 attention's backward pass adds up the queries' gradients with atomics, in place

@@ -50,8 +50,8 @@ TEST(precisions_are_parsed) {
     assert_int_equal(reel_parse_precision("bf16"), REEL_BF16);
     assert_int_equal(reel_amp_dtype(reel_amp_new(.dtype = reel_parse_precision("auto"))),
                      reel_best_precision(REEL_CPU));
-    reel_parse_precision("fp8");
-    assert_error(REEL_ERROR_ARGUMENT, "'fp8'", "bf16");
+    reel_parse_precision("fp12");
+    assert_error(REEL_ERROR_ARGUMENT, "unknown precision 'fp12'");
 }
 
 TEST(f16_rounds_and_overflows_but_accumulates_in_f32) {

@@ -172,8 +172,8 @@ TEST(an_overflow_is_blamed_on_the_largest_scale_in_the_sum) {
 }
 
 TEST(bad_options_are_named) {
-    reel_amp_new(.dtype = REEL_F64);
-    assert_error(REEL_ERROR_DTYPE, "f64");
+    reel_amp_new(.dtype = REEL_I32);
+    assert_error(REEL_ERROR_DTYPE, "or int4, not i32");
     reel_amp_new(.init_scale = 0);
     assert_error(REEL_ERROR_ARGUMENT, "init_scale");
     reel_amp_new(.backoff_factor = 1);

@@ -72,12 +72,12 @@ static double product_of_ones(bool convolve) {
 TEST(tf32_is_used_only_on_request) {
     for (int convolve = 0; convolve < 2; convolve++) {
         assert_true(product_of_ones(convolve) == 1 + 0x1p-12);
-        reel_configure_cuda(test_device(), .tf32 = true);
+        reel_autocast(reel_amp_new(.dtype = REEL_TF32));
         double rounded = product_of_ones(convolve);
-        reel_configure_cuda(test_device());
+        reel_autocast(NULL);
         assert_true(rounded == 1);
     }
-    reel_configure_cuda(REEL_CPU, .tf32 = true);
+    reel_configure_cuda(REEL_CPU, .fast_attention = true);
     assert_error(REEL_ERROR_DEVICE, "not for cpu");
 }
 

@@ -15,9 +15,13 @@ static rl_conv_role role_of_input(const rl_convolution *self, int input) {
 static void run_on_planes(const rl_convolution *self, const reel_tensor *tensors) {
     static const rl_conv_pass passes[] = {
         [X] = RL_CONV_INPUT_GRAD, [Y] = RL_CONV_FORWARD, [WEIGHT] = RL_CONV_WEIGHT_GRAD};
-    rl_conv conv = {
-        passes[self->result],       rl_read_planes(tensors[X]),    rl_read_planes(tensors[WEIGHT]),
-        rl_read_planes(tensors[Y]), rl_plane_window(&self->slide), self->groups};
+    rl_conv conv = {passes[self->result],
+                    rl_read_planes(tensors[X]),
+                    rl_read_planes(tensors[WEIGHT]),
+                    rl_read_planes(tensors[Y]),
+                    rl_plane_window(&self->slide),
+                    self->groups,
+                    rl_settings_now()->units.tf32};
     RL_KERNEL(conv, &conv);
 }
 
@@ -135,6 +139,8 @@ static const reel_op convolution_op = {sizeof(reel_op),
                                        .attrs_size = sizeof(rl_convolution),
                                        .saves = {REEL_IN(1), REEL_IN(0)},
                                        .optional = REEL_IN(BIAS)};
+
+bool rl_is_convolution(const reel_op *op) { return op == &convolution_op; }
 
 reel_tensor rl_convolve(const rl_convolution *convolution, reel_tensor first, reel_tensor second,
                         reel_tensor bias) {

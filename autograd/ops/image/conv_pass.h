@@ -19,4 +19,7 @@ typedef struct rl_convolution {
 reel_tensor rl_convolve(const rl_convolution *convolution, reel_tensor first, reel_tensor second,
                         reel_tensor bias);
 
+/* Whether a call of `op` has an rl_convolution as its attrs. */
+bool rl_is_convolution(const reel_op *op);
+
 #endif

@@ -9,7 +9,7 @@ static void cast_forward(reel_op_call *call) {
     if (rl_check_dtype(dtype)) call->out[0] = rl_in_dtype(call->in[0], dtype);
 }
 
-RL_OP(cast, .forward = cast_forward, .backward = pass_gradient);
+RL_OP(cast, RL_UNCAST, .forward = cast_forward, .backward = pass_gradient);
 
 reel_tensor reel_cast(reel_tensor x, reel_dtype dtype) { return RL_APPLY(cast, &dtype, 1, x); }
 
@@ -18,7 +18,7 @@ static void to_device_forward(reel_op_call *call) {
     if (device) call->out[0] = rl_on_device(call->in[0], device);
 }
 
-RL_OP(to_device, .forward = to_device_forward, .backward = pass_gradient);
+RL_OP(to_device, RL_UNCAST, .forward = to_device_forward, .backward = pass_gradient);
 
 reel_tensor reel_to_device(reel_tensor x, reel_device device) {
     return RL_APPLY(to_device, &device, 1, x);
@@ -29,12 +29,12 @@ static void contiguous_forward(reel_op_call *call) {
     call->out[0] = rl_in_layout(call->in[0], rl_row_major(&shape));
 }
 
-RL_OP(contiguous, .forward = contiguous_forward, .backward = pass_gradient);
+RL_OP(contiguous, RL_UNCAST, .forward = contiguous_forward, .backward = pass_gradient);
 
 reel_tensor reel_contiguous(reel_tensor x) { return RL_APPLY(contiguous, NULL, 1, x); }
 
 static void clone_forward(reel_op_call *call) { call->out[0] = rl_copy(call->in[0]); }
 
-RL_OP(clone, .forward = clone_forward, .backward = pass_gradient);
+RL_OP(clone, RL_UNCAST, .forward = clone_forward, .backward = pass_gradient);
 
 reel_tensor reel_clone(reel_tensor x) { return RL_APPLY(clone, NULL, 1, x); }

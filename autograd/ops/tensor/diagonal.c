@@ -49,7 +49,7 @@ static void diagonal_backward(reel_op_call *call) {
     call->grad_in[0] = reel_apply(&embed, call->attrs, call->grad_out, 1);
 }
 
-RL_OP(diagonal, .forward = diagonal_forward, .backward = diagonal_backward,
+RL_OP(diagonal, RL_UNCAST, .forward = diagonal_forward, .backward = diagonal_backward,
       .attrs_size = sizeof(slant));
 
 reel_tensor reel_diagonal(reel_tensor x, int axis_a, int axis_b, int64_t offset) {

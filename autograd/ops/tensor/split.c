@@ -21,7 +21,8 @@ static void split_backward(reel_op_call *call) {
                                rl_ordered_as(&self->whole.shape, &self->whole));
 }
 
-RL_OP(split, .forward = split_forward, .backward = split_backward, .attrs_size = sizeof(cutting));
+RL_OP(split, RL_UNCAST, .forward = split_forward, .backward = split_backward,
+      .attrs_size = sizeof(cutting));
 
 /* Without `sizes`, each part takes `most` of what is left. */
 static void cut(reel_tensor x, rl_seam at, const int64_t *sizes, int64_t most, int count,

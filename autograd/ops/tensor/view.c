@@ -32,7 +32,7 @@ static void reshape_forward(reel_op_call *call) {
         call->out[0] = reshaped(call->in[0], shape);
 }
 
-RL_OP(reshape, .forward = reshape_forward, .backward = reshape_backward);
+RL_OP(reshape, RL_UNCAST, .forward = reshape_forward, .backward = reshape_backward);
 
 reel_tensor reel_reshape(reel_tensor x, reel_shape shape) {
     return RL_APPLY(reshape, &shape, 1, x);
@@ -49,7 +49,7 @@ static void flatten_forward(reel_op_call *call) {
     call->out[0] = reshaped(call->in[0], shape);
 }
 
-RL_OP(flatten, .forward = flatten_forward, .backward = reshape_backward);
+RL_OP(flatten, RL_UNCAST, .forward = flatten_forward, .backward = reshape_backward);
 
 reel_tensor reel_flatten(reel_tensor x, int first_axis) {
     return RL_APPLY(flatten, &first_axis, 1, x);
@@ -63,7 +63,7 @@ static void unsqueeze_forward(reel_op_call *call) {
         call->out[0] = reshaped(call->in[0], rl_with_axis(shape, axis, 1));
 }
 
-RL_OP(unsqueeze, .forward = unsqueeze_forward, .backward = reshape_backward);
+RL_OP(unsqueeze, RL_UNCAST, .forward = unsqueeze_forward, .backward = reshape_backward);
 
 reel_tensor reel_unsqueeze(reel_tensor x, int axis) { return RL_APPLY(unsqueeze, &axis, 1, x); }
 
@@ -75,7 +75,7 @@ static void squeeze_forward(reel_op_call *call) {
     call->out[0] = rl_restride(call->in[0], layout, 0);
 }
 
-RL_OP(squeeze, .forward = squeeze_forward, .backward = reshape_backward);
+RL_OP(squeeze, RL_UNCAST, .forward = squeeze_forward, .backward = reshape_backward);
 
 reel_tensor reel_squeeze(reel_tensor x, int axis) { return RL_APPLY(squeeze, &axis, 1, x); }
 
@@ -103,7 +103,7 @@ static void permute_backward(reel_op_call *call) {
     call->grad_in[0] = reel_permute(call->grad_out[0], inverse);
 }
 
-RL_OP(permute, .forward = permute_forward, .backward = permute_backward,
+RL_OP(permute, RL_UNCAST, .forward = permute_forward, .backward = permute_backward,
       .attrs_size = sizeof(reel_axes));
 
 reel_tensor reel_permute(reel_tensor x, reel_axes order) { return RL_APPLY(permute, &order, 1, x); }
@@ -124,7 +124,7 @@ static void transpose_backward(reel_op_call *call) {
     call->grad_in[0] = reel_transpose(call->grad_out[0], axes[0], axes[1]);
 }
 
-RL_OP(transpose, .forward = transpose_forward, .backward = transpose_backward,
+RL_OP(transpose, RL_UNCAST, .forward = transpose_forward, .backward = transpose_backward,
       .attrs_size = sizeof(int[2]));
 
 reel_tensor reel_transpose(reel_tensor x, int axis_a, int axis_b) {
@@ -148,7 +148,7 @@ static void expand_forward(reel_op_call *call) {
 /* The engine does the summing. */
 static void expand_backward(reel_op_call *call) { call->grad_in[0] = call->grad_out[0]; }
 
-RL_OP(expand, .forward = expand_forward, .backward = expand_backward);
+RL_OP(expand, RL_UNCAST, .forward = expand_forward, .backward = expand_backward);
 
 reel_tensor reel_expand(reel_tensor x, reel_shape shape) { return RL_APPLY(expand, &shape, 1, x); }
 
@@ -212,8 +212,10 @@ static void part_backward(reel_op_call *call) {
     call->grad_in[0] = reel_apply(&place, &attrs, call->grad_out, 1);
 }
 
-RL_OP(slice, .forward = part_forward, .backward = part_backward, .attrs_size = sizeof(part));
-RL_OP(select, .forward = part_forward, .backward = part_backward, .attrs_size = sizeof(part));
+RL_OP(slice, RL_UNCAST, .forward = part_forward, .backward = part_backward,
+      .attrs_size = sizeof(part));
+RL_OP(select, RL_UNCAST, .forward = part_forward, .backward = part_backward,
+      .attrs_size = sizeof(part));
 
 reel_tensor reel_slice(reel_tensor x, int axis, int64_t start, int64_t stop, int64_t step) {
     part wanted = {axis, start, stop, step};
