@@ -4,6 +4,7 @@
 #include "autograd/observer.h"
 #include "autograd/pass.h"
 #include "autograd/region.h"
+#include "autograd/tap.h"
 
 #include <reel/ops.h>
 
@@ -51,9 +52,12 @@ static reel_tensor conform(reel_tensor gradient, const rl_port *port) {
 }
 
 /* Adds a gradient to those that an output has so far. Returns it as it was added. */
-static reel_tensor deliver(rl_visit *visit, int output, reel_tensor gradient) {
+static reel_tensor deliver(const rl_pass *self, uint64_t sender, rl_visit *visit, int output,
+                           reel_tensor gradient) {
     rl_tensor *before = visit->grads[output];
     gradient = conform(gradient, &visit->node->out[output]);
+    if (self->is_tapped)
+        rl_tell_taps((rl_tap_event){RL_GRADIENT_SENT, {visit->node, output}, gradient, sender});
     reel_tensor sum = before ? reel_add(rl_handle_of(before), gradient) : gradient;
     visit->grads[output] = rl_hold(rl_tensor_use(sum));
     rl_drop(before);
@@ -96,6 +100,8 @@ static reel_tensor collect(const rl_pass *self, rl_visit *visit, int output) {
 static void finish(const rl_pass *self, rl_visit *visit) {
     for (int i = 0; i < visit->node->outputs; i++) {
         reel_tensor gradient = collect(self, visit, i);
+        if (self->is_tapped && !visit->node->op)
+            gradient = rl_tell_taps((rl_tap_event){RL_LEAF_COMPLETED, {visit->node}, gradient});
         if (!self->results)
             rl_leaf_accumulate(visit->node, rl_array_of(gradient), &self->weighting);
     }
@@ -179,7 +185,8 @@ static void run_rule(rule_run *run) {
         if (!run->source[i] || !RL_REQUIRE(run->grad_in[i], REEL_ERROR_GRADIENT,
                                            "the rule gave no gradient for input %d", i))
             continue;
-        run->rounded[i] = deliver(run->source[i], node->in[i].source.output, run->grad_in[i]);
+        run->rounded[i] = deliver(run->pass, node->sequence, run->source[i],
+                                  node->in[i].source.output, run->grad_in[i]);
     }
 }
 
@@ -243,19 +250,24 @@ static void run_visits(rl_pass *self, rl_edge root, reel_tensor gradient) {
     rl_visit *first = rl_needed_visit(&self->plan, root.node);
     if (!first) return;
     announce_leaves(self);
-    deliver(first, root.output, gradient);
+    if (self->is_tapped) rl_tell_taps((rl_tap_event){RL_PASS_BEGINS});
+    deliver(self, UINT64_MAX, first, root.output, gradient);
     if (!root.node->op) finish(self, first);
     for (int i = self->plan.visits.count - 1; i >= 0 && reel_ok(); i--) {
         rl_visit *visit = &self->plan.visits.items[i];
+        if (self->is_tapped && visit->node->op)
+            rl_tell_taps((rl_tap_event){RL_NODE_REACHED, {visit->node}});
         if (visit->runs)
             run_node(self, visit);
         else if (visit->needed && visit->node->op)
             finish(self, visit);
     }
+    if (self->is_tapped) rl_tell_taps((rl_tap_event){RL_PASS_ENDS});
 }
 
 void rl_run_pass(rl_pass *self, const rl_tensor *from, reel_tensor gradient) {
     rl_edge root = {rl_node_hold(from->source.node), from->source.output};
+    self->is_tapped = rl_is_tapped();
     reel_scope scope = enter_pass_scope(self, from->array.storage->device);
     gradient = first_gradient(rl_handle_of(from), gradient, self->weighting.loss_scale);
     if (rl_plan_backward(root.node, &self->wanted, &self->plan) &&

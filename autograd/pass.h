@@ -12,6 +12,7 @@ typedef struct rl_pass {
     rl_tensor **results;
     rl_weighting weighting;
     bool keep_graph, create_graph;
+    bool is_tapped; /* see tap.h */
     rl_backward_plan plan;
     RL_LIST(rl_object *) held;
 } rl_pass;

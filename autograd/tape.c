@@ -5,8 +5,11 @@
 
 #include <stdalign.h>
 
+static _Atomic uint64_t last_sequence;
+
+uint64_t rl_tape_sequence(void) { return last_sequence; }
+
 rl_node *rl_node_new(const reel_op *op, int inputs, int outputs, size_t attrs_size) {
-    static _Atomic uint64_t last_sequence;
     size_t ports_end = sizeof(rl_node) + (size_t)(inputs + outputs) * sizeof(rl_port);
     size_t attrs_at = (size_t)rl_round_up((int64_t)ports_end, alignof(max_align_t));
     rl_node *node = rl_calloc(1, attrs_at + attrs_size);

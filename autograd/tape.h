@@ -34,6 +34,9 @@ struct rl_node {
     rl_node *next_to_free;
 };
 
+/* That of the newest node so far. */
+uint64_t rl_tape_sequence(void);
+
 /* With one reference, and zeroed ports and attrs. */
 rl_node *rl_node_new(const reel_op *op, int inputs, int outputs, size_t attrs_size);
 rl_node *rl_node_hold(rl_node *node);

@@ -19,6 +19,9 @@ void rl_hdf5_start(void);
  * A new file leaves its first `user_block` bytes, a power of two from 512, to the caller. */
 rl_hdf5 *rl_hdf5_create(const rl_file *file, size_t user_block);
 rl_hdf5 *rl_hdf5_open(const rl_file *file);
+/* Opens a file that rl_hdf5_create made, to add to it. What it holds changes only when it is closed
+ * with no error standing, after all that is new has been written. */
+rl_hdf5 *rl_hdf5_extend(const rl_file *file);
 /* From now on, notes the checksums of the values that are added. */
 void rl_hdf5_keep_sums(rl_hdf5 *hdf5, rl_sums *sums);
 /* Completes a new file. Ignores NULL, and frees everything even while an error stands. */

@@ -8,10 +8,12 @@ static _Thread_local rl_module *running;
 
 reel_module reel_running_module(void) { return running ? running->object.handle : NULL; }
 
-static void call_forward_hooks(const rl_module *module, reel_tensor *in, reel_tensor *out) {
+static void call_hooks(const rl_module *module, rl_module_event event, reel_tensor *in,
+                       reel_tensor *out) {
+    if (module->hooks.count == 0) return;
     reel_module_call call = {module->object.handle, module->options.inputs, module->options.outputs,
                              in, out};
-    for (rl_hook hook = {0}; rl_hooks_next(&module->hooks, RL_AFTER_FORWARD, &hook);)
+    for (rl_hook hook = {0}; rl_hooks_next(&module->hooks, event, &hook);)
         ((reel_module_hook)hook.function)(hook.context, &call);
 }
 
@@ -40,6 +42,7 @@ static void compute(rl_module *module, bool with_relu, reel_tensor *in, reel_ten
     for (int i = 0; i < module->options.required_inputs; i++)
         RL_REQUIRE(in[i], REEL_ERROR_ARGUMENT, "%s requires %d inputs, but input %d is missing",
                    module->kind, module->options.required_inputs, i);
+    call_hooks(module, RL_ON_ENTRY, in, out);
     rl_watch *watch = rl_watch_inputs(module, in);
     if (!reel_ok()) return;
     if (with_relu)
@@ -48,11 +51,12 @@ static void compute(rl_module *module, bool with_relu, reel_tensor *in, reel_ten
         rl_run_region(call_in_region, module, in, module->options.inputs, out);
     else
         call_forward(module, in, out);
-    call_forward_hooks(module, in, out);
+    call_hooks(module, RL_AFTER_FORWARD, in, out);
     for (int i = 0; i < module->options.outputs; i++)
         if (RL_REQUIRE(out[i], REEL_ERROR_ARGUMENT, "%s gave NULL as output %d", module->kind, i))
             rl_tensor_use(out[i]);
     rl_watch_outputs(watch, out);
+    call_hooks(module, RL_ON_EXIT, in, out);
 }
 
 static void take_place(const rl_module *module) {

@@ -16,7 +16,13 @@ typedef struct rl_member {
     rl_object *object;
 } rl_member;
 
-typedef enum rl_module_event { RL_AFTER_FORWARD, RL_AFTER_BACKWARD } rl_module_event;
+typedef enum rl_module_event {
+    RL_AFTER_FORWARD,
+    RL_AFTER_BACKWARD,
+    /* The library's own, outside all other hooks. They may replace inputs and outputs. */
+    RL_ON_ENTRY,
+    RL_ON_EXIT,
+} rl_module_event;
 
 typedef struct rl_module {
     rl_object object;

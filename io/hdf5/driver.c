@@ -5,6 +5,7 @@
  *   - No file is ever locked, whatever HDF5_USE_FILE_LOCKING says. */
 #include "io/hdf5/internal.h"
 
+#include <errno.h>
 #include <string.h>
 
 typedef struct driver_file {
@@ -70,13 +71,35 @@ static herr_t driver_read(H5FD_t *file, H5FD_mem_t kind, hid_t transfer, haddr_t
     return owner->io_error ? -1 : 0;
 }
 
+static int put_off(rl_hdf5 *owner, int64_t offset, const void *data, size_t bytes) {
+    void *copy = rl_calloc(bytes, 1);
+    if (copy && RL_PUSH(owner->patches, (rl_hdf5_patch){offset, bytes, memcpy(copy, data, bytes)}))
+        return 0;
+    free(copy);
+    return ENOMEM;
+}
+
+void rl_hdf5_end_extension(rl_hdf5 *hdf5) {
+    if (hdf5->old_length > 0 && !reel_ok()) rl_file_resize(hdf5->file, hdf5->old_length);
+    for (int i = 0; i < hdf5->patches.count; i++) {
+        const rl_hdf5_patch *patch = &hdf5->patches.items[i];
+        if (reel_ok())
+            rl_check_io(rl_file_write(hdf5->file, patch->offset, patch->data, patch->bytes),
+                        "write", hdf5->file->path);
+        free(patch->data);
+    }
+    free(hdf5->patches.items);
+}
+
 static herr_t driver_write(H5FD_t *file, H5FD_mem_t kind, hid_t transfer, haddr_t offset,
                            size_t bytes, const void *data) {
     (void)kind, (void)transfer;
     driver_file *self = (driver_file *)file;
     rl_hdf5 *owner = self->owner;
     if (!owner->io_error)
-        owner->io_error = rl_file_write(owner->file, (int64_t)offset, data, bytes);
+        owner->io_error = (int64_t)offset < owner->old_length
+                              ? put_off(owner, (int64_t)offset, data, bytes)
+                              : rl_file_write(owner->file, (int64_t)offset, data, bytes);
     self->length = RL_MAX(self->length, offset + bytes);
     return 0;
 }

@@ -43,10 +43,17 @@ static hid_t create_file(const char *path, hid_t access, size_t user_block) {
     return id;
 }
 
-static rl_hdf5 *begin(const rl_file *file, bool writing, size_t user_block) {
+static hid_t extend_file(const char *path, hid_t access) {
+    H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18);
+    keep_metadata_in_memory(access);
+    return H5Fopen(path, H5F_ACC_RDWR, access);
+}
+
+static rl_hdf5 *begin(const rl_file *file, bool writing, size_t user_block, int64_t old_length) {
     rl_hdf5 *hdf5 = reel_ok() ? rl_calloc(1, sizeof *hdf5) : NULL;
     if (!hdf5) return NULL;
-    *hdf5 = (rl_hdf5){.file = file, .writing = writing};
+    *hdf5 = (rl_hdf5){
+        .file = file, .writing = writing, .written_back = old_length, .old_length = old_length};
 
     rl_hdf5_lock();
     for (reel_dtype dtype = REEL_F64; dtype <= REEL_BOOL; dtype++)
@@ -58,6 +65,8 @@ static rl_hdf5 *begin(const rl_file *file, bool writing, size_t user_block) {
     /* Another driver would open the path by itself, and empty the file that is to be replaced. */
     if (H5Pget_driver(access) != hdf5->driver)
         hdf5->id = H5I_INVALID_HID;
+    else if (old_length > 0)
+        hdf5->id = extend_file(file->path, access);
     else if (writing)
         hdf5->id = create_file(file->path, access, user_block);
     else
@@ -69,10 +78,16 @@ static rl_hdf5 *begin(const rl_file *file, bool writing, size_t user_block) {
 }
 
 rl_hdf5 *rl_hdf5_create(const rl_file *file, size_t user_block) {
-    return begin(file, true, user_block);
+    return begin(file, true, user_block, 0);
 }
 
-rl_hdf5 *rl_hdf5_open(const rl_file *file) { return begin(file, false, 0); }
+rl_hdf5 *rl_hdf5_open(const rl_file *file) { return begin(file, false, 0, 0); }
+
+rl_hdf5 *rl_hdf5_extend(const rl_file *file) {
+    int64_t length = 0;
+    rl_check_io(rl_file_length(file, &length), "write", file->path);
+    return begin(file, true, 0, length);
+}
 
 bool rl_hdf5_close(rl_hdf5 *hdf5) {
     if (!hdf5) return reel_ok();
@@ -82,6 +97,7 @@ bool rl_hdf5_close(rl_hdf5 *hdf5) {
     H5Pclose(hdf5->link_access);
     for (reel_dtype dtype = REEL_F64; dtype <= REEL_BOOL; dtype++) H5Tclose(hdf5->types[dtype]);
     rl_hdf5_unlock(hdf5, NULL);
+    rl_hdf5_end_extension(hdf5);
     free(hdf5);
     return reel_ok();
 }
