@@ -56,6 +56,46 @@ typedef struct rl_matmul {
     bool tf32; /* f32 operands may be rounded to TF32 */
 } rl_matmul;
 
+/* An fp8 matrix is row-major bytes, with both sizes padded with zeros to multiples of 16, and then
+ * its unit: the f32 that a byte's value is multiplied by. Its memory is a block of its own. */
+typedef struct rl_fp8_matrix {
+    void *data;
+    reel_dtype format; /* REEL_F8_E4M3 or REEL_F8_E5M2 */
+} rl_fp8_matrix;
+
+static inline int64_t rl_fp8_padded(int64_t size) { return (size + 15) / 16 * 16; }
+
+static inline int64_t rl_fp8_bytes(int64_t rows, int64_t columns) {
+    return rl_fp8_padded(rows) * rl_fp8_padded(columns) + (int64_t)sizeof(float);
+}
+
+static inline float *rl_fp8_unit(void *data, int64_t rows, int64_t columns) {
+    return (float *)((char *)data + rl_fp8_bytes(rows, columns)) - 1;
+}
+
+/* Rounds the f32 product x * scale to the nearest fp8 value, ties to even, with the unit 1 / scale.
+ * A finite element saturates, and any other becomes NaN. x is [rows, columns], not empty, in f32,
+ * f16 or bf16, with stride 1 along its last axis. All pointers are to the device. */
+typedef struct rl_fp8_cast {
+    rl_view x;
+    reel_dtype format;
+    const float
+        *scale;  /* if it holds 0, x is read twice, and its own amax gives rl_fp8_scale_for */
+    float *amax; /* optional: is raised to x's largest finite magnitude, atomically */
+    void *plain, *transposed; /* fp8 matrices [rows, columns] and [columns, rows]; each optional */
+} rl_fp8_cast;
+
+/* out = relu?(a b^T + bias), for a [m, k] and b [n, k], of which at most one is E5M2. `out` is a
+ * dense [m, n] in bf16 or f32. Sums may be kept in as few as 14 bits over 128 terms, then in f32.
+ */
+typedef struct rl_fp8_matmul {
+    rl_fp8_matrix a, b;
+    int64_t k;
+    rl_view out;
+    rl_view bias; /* [n], dense, in out's dtype; optional */
+    bool relu;
+} rl_fp8_matmul;
+
 /* Each pair is height, then width. */
 typedef struct rl_window {
     int64_t size[2], stride[2], padding[2], dilation[2];
@@ -203,6 +243,9 @@ typedef struct rl_backend {
                    const rl_view *out);
 
     void (*matmul)(rl_device *device, const rl_matmul *matmul); /* no size is 0 */
+    /* A device with no fp8 refuses the cast, and says why. */
+    void (*fp8_cast)(rl_device *device, const rl_fp8_cast *cast);
+    void (*fp8_matmul)(rl_device *device, const rl_fp8_matmul *matmul); /* no size is 0 */
     void (*conv)(rl_device *device, const rl_conv *conv);
     void (*pool)(rl_device *device, const rl_pool *pool);
     void (*pool_grad)(rl_device *device, const rl_pool *pool); /* x's gradient from y's */

@@ -34,6 +34,8 @@ void rl_cpu_scatter_add(rl_device *device, const rl_view *table, int axis, const
 void rl_cpu_random(rl_device *device, rl_distribution distribution, uint64_t seed, uint64_t counter,
                    const rl_view *out);
 void rl_cpu_matmul(rl_device *device, const rl_matmul *matmul);
+void rl_cpu_fp8_cast(rl_device *device, const rl_fp8_cast *cast);
+void rl_cpu_fp8_matmul(rl_device *device, const rl_fp8_matmul *matmul);
 void rl_cpu_conv(rl_device *device, const rl_conv *conv);
 void rl_cpu_grad_squares(rl_device *device, const rl_segment *segments, int count, double *squares);
 void rl_cpu_update(rl_device *device, const rl_update *update, const rl_segment *segments,

@@ -144,6 +144,8 @@ ENTRY(scatter_add, (view table, int axis, view index, view values), (table, axis
 ENTRY(random, (rl_distribution kind, uint64_t seed, uint64_t counter, view out),
       (kind, seed, counter, out))
 ENTRY(matmul, (const rl_matmul *job), (job))
+ENTRY(fp8_cast, (const rl_fp8_cast *job), (job))
+ENTRY(fp8_matmul, (const rl_fp8_matmul *job), (job))
 ENTRY(conv, (const rl_conv *job), (job))
 ENTRY(pool, (const rl_pool *job), (job))
 ENTRY(pool_grad, (const rl_pool *job), (job))
@@ -189,6 +191,8 @@ const rl_backend rl_cuda_backend = {
     .scatter_add = scatter_add_entry,
     .random = random_entry,
     .matmul = matmul_entry,
+    .fp8_cast = fp8_cast_entry,
+    .fp8_matmul = fp8_matmul_entry,
     .conv = conv_entry,
     .pool = pool_entry,
     .pool_grad = pool_grad_entry,

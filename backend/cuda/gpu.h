@@ -88,6 +88,11 @@ static inline int rl_power_of_two_from(int64_t count, int most) {
 /* Runs the two kernels of channel.cuh on the matrix x, whose part of `args` it fills in. */
 void rl_sum_columns(rl_gpu *gpu, const rl_view *x, rl_channel_args args);
 
+/* rl_gpu_matmul for fp8 views, of which b is transposed, with rows that are multiples of 16 bytes.
+ */
+void rl_gpu_fp8_product(rl_gpu *gpu, const rl_matmul *matmul, const float *a_unit,
+                        const float *b_unit);
+
 /* The entries of backend.h, for a GPU that has been entered. */
 void rl_gpu_upload(rl_gpu *gpu, void *to, const void *host, size_t bytes);
 void rl_gpu_download(rl_gpu *gpu, void *host, const void *from, size_t bytes);
@@ -104,6 +109,8 @@ void rl_gpu_scatter_add(rl_gpu *gpu, const rl_view *table, int axis, const rl_vi
 void rl_gpu_random(rl_gpu *gpu, rl_distribution distribution, uint64_t seed, uint64_t counter,
                    const rl_view *out);
 void rl_gpu_matmul(rl_gpu *gpu, const rl_matmul *matmul);
+void rl_gpu_fp8_cast(rl_gpu *gpu, const rl_fp8_cast *cast);
+void rl_gpu_fp8_matmul(rl_gpu *gpu, const rl_fp8_matmul *matmul);
 void rl_gpu_conv(rl_gpu *gpu, const rl_conv *conv);
 bool rl_gpu_attention(rl_gpu *gpu, const rl_attention *attention);
 void rl_gpu_channel_moments(rl_gpu *gpu, const rl_view *x, const rl_view *mean,

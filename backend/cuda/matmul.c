@@ -36,10 +36,10 @@ static bool succeeded(cublasStatus_t status, const char *call) {
 }
 
 static cudaDataType_t data_type(int64_t dtype) {
-    static const cudaDataType_t types[] = {[REEL_F64] = CUDA_R_64F,
-                                           [REEL_F32] = CUDA_R_32F,
-                                           [REEL_F16] = CUDA_R_16F,
-                                           [REEL_BF16] = CUDA_R_16BF};
+    static const cudaDataType_t types[] = {
+        [REEL_F64] = CUDA_R_64F,         [REEL_F32] = CUDA_R_32F,
+        [REEL_F16] = CUDA_R_16F,         [REEL_BF16] = CUDA_R_16BF,
+        [REEL_F8_E4M3] = CUDA_R_8F_E4M3, [REEL_F8_E5M2] = CUDA_R_8F_E5M2};
     return types[dtype];
 }
 
@@ -53,12 +53,25 @@ static bool make_layout(const struct matrix_key *matrix, int64_t batch,
                CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, int64_t, matrix->batch_stride);
 }
 
-static bool set_bias(cublasLtMatmulDesc_t operation, const void *bias) {
-    return !bias || BLAS(cublasLtMatmulDescSetAttribute, operation,
-                         CUBLASLT_MATMUL_DESC_BIAS_POINTER, &bias, sizeof bias);
+typedef struct request {
+    rl_gpu *gpu;
+    const rl_matmul *matmul;
+    const float *unit[2]; /* of the first and the second operand, if they are fp8 */
+} request;
+
+static bool set_pointer(cublasLtMatmulDesc_t operation, cublasLtMatmulDescAttributes_t attribute,
+                        const void *pointer) {
+    return !pointer ||
+           BLAS(cublasLtMatmulDescSetAttribute, operation, attribute, &pointer, sizeof pointer);
 }
 
-static bool make_operation(const product_key *key, const void *bias,
+static bool set_pointers(cublasLtMatmulDesc_t operation, const request *asked) {
+    return set_pointer(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, asked->matmul->bias.data) &&
+           set_pointer(operation, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, asked->unit[FIRST]) &&
+           set_pointer(operation, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, asked->unit[SECOND]);
+}
+
+static bool make_operation(const product_key *key, const request *asked,
                            cublasLtMatmulDesc_t *operation) {
     cudaDataType_t scale = key->compute == CUBLAS_COMPUTE_64F ? CUDA_R_64F : CUDA_R_32F;
     return BLAS(cublasLtMatmulDescCreate, operation, (cublasComputeType_t)key->compute, scale) &&
@@ -68,7 +81,7 @@ static bool make_operation(const product_key *key, const void *bias,
                key->matrix[SECOND].transposed ? CUBLAS_OP_T : CUBLAS_OP_N) &&
            SET(cublasLtMatmulDescSetAttribute, *operation, CUBLASLT_MATMUL_DESC_EPILOGUE, uint32_t,
                key->epilogue) &&
-           set_bias(*operation, bias);
+           set_pointers(*operation, asked);
 }
 
 /* A sum that is split among blocks must be put together in f32, never in the result's dtype. */
@@ -85,18 +98,13 @@ static bool state_preference(const product_key *key, cublasLtMatmulPreference_t 
            PREFER(MIN_ALIGNMENT_D_BYTES, uint32_t, result_alignment);
 }
 
-typedef struct request {
-    rl_gpu *gpu;
-    const void *bias;
-} request;
-
 static void make_plan(void *context, const void *description, void *value) {
     const request *asked = context;
     const product_key *key = description;
     product_plan *plan = value;
     cublasLtMatmulPreference_t preference = NULL;
     for (int i = 0; i < MATRICES; i++) make_layout(&key->matrix[i], key->batch, &plan->layout[i]);
-    if (make_operation(key, asked->bias, &plan->operation) &&
+    if (make_operation(key, asked, &plan->operation) &&
         BLAS(cublasLtMatmulPreferenceCreate, &preference) && state_preference(key, preference)) {
         int found = 0;
         cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(
@@ -131,7 +139,7 @@ static struct matrix_key describe_matrix(const rl_view *view) {
         batch_stride, alignment};
 }
 
-static product_key describe(const rl_gpu *gpu, const rl_matmul *matmul) {
+static product_key describe(const rl_matmul *matmul) {
     static const cublasLtEpilogue_t epilogues[2][2] = {
         {CUBLASLT_EPILOGUE_DEFAULT, CUBLASLT_EPILOGUE_RELU},
         {CUBLASLT_EPILOGUE_BIAS, CUBLASLT_EPILOGUE_RELU_BIAS}};
@@ -147,17 +155,18 @@ static product_key describe(const rl_gpu *gpu, const rl_matmul *matmul) {
 }
 
 /* False if cuBLASLt has no algorithm for it. */
-static bool multiply(rl_gpu *gpu, const rl_matmul *matmul) {
+static bool multiply(request asked) {
     static const rl_cache_kind kind = {sizeof(product_plan), make_plan, destroy_plan};
     static const double wide[] = {1, 0};
     static const float narrow[] = {1, 0};
-    product_key key = describe(gpu, matmul);
-    const product_plan *plan =
-        rl_cache_get(&gpu->products, &kind, &(request){gpu, matmul->bias.data}, &key, sizeof key);
+    rl_gpu *gpu = asked.gpu;
+    const rl_matmul *matmul = asked.matmul;
+    product_key key = describe(matmul);
+    const product_plan *plan = rl_cache_get(&gpu->products, &kind, &asked, &key, sizeof key);
     if (!plan || !plan->supported) return !plan;
     rl_block *workspace = rl_block_take(gpu->device, plan->choice.workspaceSize);
     bool is_wide = key.compute == CUBLAS_COMPUTE_64F;
-    if (workspace && set_bias(plan->operation, matmul->bias.data))
+    if (workspace && set_pointers(plan->operation, &asked))
         (void)BLAS(cublasLtMatmul, gpu->blas, plan->operation,
                    is_wide ? (const void *)wide : narrow, matmul->b.data, plan->layout[FIRST],
                    matmul->a.data, plan->layout[SECOND],
@@ -175,16 +184,29 @@ static void apply_epilogue(rl_gpu *gpu, const rl_matmul *matmul) {
     rl_run_built(gpu, &b, matmul->relu ? rl_build(&b, RL_MAXIMUM, y, rl_build_zero(&b), -1) : y);
 }
 
-void rl_gpu_matmul(rl_gpu *gpu, const rl_matmul *matmul) {
+/* With the epilogue fused if `may_fuse`, and cuBLASLt has a way. */
+static void run_product(request asked, bool may_fuse) {
+    rl_gpu *gpu = asked.gpu;
+    const rl_matmul *matmul = asked.matmul;
     if (!gpu->blas && !BLAS(cublasLtCreate, &gpu->blas)) return;
     bool fits = matmul->out.layout.shape.dim[0] <= INT32_MAX,
          has_epilogue = matmul->bias.data || matmul->relu;
-    if (fits && (matmul->a.dtype != REEL_F64 || !has_epilogue) && multiply(gpu, matmul)) return;
-    if (fits && has_epilogue &&
-        multiply(gpu, &(rl_matmul){matmul->a, matmul->b, matmul->out, .tf32 = matmul->tf32}))
+    if (fits && (may_fuse || !has_epilogue) && multiply(asked)) return;
+    asked.matmul = &(rl_matmul){matmul->a, matmul->b, matmul->out, .tf32 = matmul->tf32};
+    if (fits && has_epilogue && multiply(asked))
         apply_epilogue(gpu, matmul);
     else
         reel_fail(REEL_ERROR_DEVICE, "cuBLASLt has no algorithm for the %s product of %s and %s",
                   reel_dtype_name(matmul->a.dtype), RL_SHAPE_TEXT(matmul->a.layout.shape),
                   RL_SHAPE_TEXT(matmul->b.layout.shape));
+}
+
+void rl_gpu_matmul(rl_gpu *gpu, const rl_matmul *matmul) {
+    run_product((request){gpu, matmul}, matmul->a.dtype != REEL_F64);
+}
+
+/* With an f32 result, cuBLASLt would want the bias in bf16. */
+void rl_gpu_fp8_product(rl_gpu *gpu, const rl_matmul *matmul, const float *a_unit,
+                        const float *b_unit) {
+    run_product((request){gpu, matmul, {b_unit, a_unit}}, matmul->out.dtype != REEL_F32);
 }

@@ -111,6 +111,20 @@ typedef struct rl_row_norm_args {
     bool packed; /* all rows and vectors are whole, aligned packs of RL_ROW_PACK elements */
 } rl_row_norm_args;
 
+enum { RL_FP8_TILE = 128 };
+
+/* As in rl_fp8_cast. With no scale, fp8_measure leaves an amax for each of its `parts` blocks. */
+typedef struct rl_fp8_args {
+    const void *x;
+    reel_dtype dtype, format;
+    int64_t rows, columns, stride, padded_rows, padded_columns, tiles_across, tiles;
+    bool aligned; /* each row of x starts at a multiple of 16 bytes */
+    int parts;
+    const float *scale;
+    float *amax, *partial, *unit[2];
+    unsigned char *plain, *transposed;
+} rl_fp8_args;
+
 enum { RL_SEGMENTS_PER_LAUNCH = 32, RL_UPDATE_CHUNK = 16 * RL_BLOCK };
 
 /* Many parameters in one launch. A block takes one chunk of one of them. */
@@ -132,6 +146,8 @@ typedef struct rl_update_args {
     ONE(reduce_real) ONE(reduce_integer) PAIR(softmax_stats)            \
     ONE(scan_real) ONE(scan_integer) ONE(sort_tiles) ONE(merge_runs)    \
     ONE(gather) ONE(scatter_add) ONE(draw)                              \
+    ONE(fp8_measure) ONE(fp8_cast_f32) ONE(fp8_cast_f16)                \
+    ONE(fp8_cast_bf16)                                                  \
     PAIR(pool) PAIR(pool_grad) PAIR(conv)                               \
     PAIR(channel_partials) PAIR(channel_totals)                         \
     PAIR(row_norm) PAIR(row_norm_grad)                                  \

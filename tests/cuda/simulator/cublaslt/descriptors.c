@@ -100,6 +100,8 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t matmulDesc,
     case CUBLASLT_MATMUL_DESC_TRANSB: return SET(operation->transpose[LT_B]);
     case CUBLASLT_MATMUL_DESC_EPILOGUE: return SET(operation->epilogue);
     case CUBLASLT_MATMUL_DESC_BIAS_POINTER: return SET(operation->bias);
+    case CUBLASLT_MATMUL_DESC_A_SCALE_POINTER: return SET(operation->scale[LT_A]);
+    case CUBLASLT_MATMUL_DESC_B_SCALE_POINTER: return SET(operation->scale[LT_B]);
     case CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE: return SET(operation->bias_type);
     default: return not_simulated((int)attr);
     }

@@ -24,6 +24,7 @@ typedef struct lt_operation {
     uint32_t epilogue;
     int32_t bias_type; /* -1 for D's */
     const void *bias;
+    const float *scale[2]; /* of A and B */
 } lt_operation;
 
 typedef struct lt_preference {

@@ -24,14 +24,28 @@ static bool has_bias(const lt_operation *operation) {
 }
 
 static sim_format format_of(cudaDataType type) {
-    return type == CUDA_R_64F   ? SIM_F64
-           : type == CUDA_R_32F ? SIM_F32
-           : type == CUDA_R_16F ? SIM_F16
-                                : SIM_BF16;
+    switch (type) {
+    case CUDA_R_64F: return SIM_F64;
+    case CUDA_R_32F: return SIM_F32;
+    case CUDA_R_16F: return SIM_F16;
+    case CUDA_R_8F_E4M3: return SIM_E4M3;
+    case CUDA_R_8F_E5M2: return SIM_E5M2;
+    default: return SIM_BF16;
+    }
+}
+
+static bool is_fp8(cudaDataType type) { return format_of(type) >= SIM_E4M3; }
+
+static bool are_supported_fp8_types(const lt_operation *operation, const lt_layout *layouts) {
+    cudaDataType a = layouts[LT_A].type, b = layouts[LT_B].type, out = layouts[LT_D].type;
+    return is_fp8(b) && (a == CUDA_R_8F_E4M3 || b == CUDA_R_8F_E4M3) && layouts[LT_C].type == out &&
+           (out == CUDA_R_32F || out == CUDA_R_16F || out == CUDA_R_16BF) &&
+           operation->compute == CUBLAS_COMPUTE_32F && operation->scale_type == CUDA_R_32F;
 }
 
 static bool are_supported_types(const lt_operation *operation, const lt_layout *layouts) {
     cudaDataType in = layouts[LT_A].type, out = layouts[LT_D].type, scale = operation->scale_type;
+    if (is_fp8(in)) return are_supported_fp8_types(operation, layouts);
     if (layouts[LT_B].type != in || layouts[LT_C].type != out) return false;
     bool narrow = in == CUDA_R_16F || in == CUDA_R_16BF;
     switch (operation->compute) {
@@ -83,6 +97,28 @@ static cublasStatus_t check_layouts(const lt_product *product) {
     return CUBLAS_STATUS_SUCCESS;
 }
 
+static int element_bytes(const lt_product *product, int matrix) {
+    return sim_format_bytes(product->formats[matrix]);
+}
+
+static cublasStatus_t check_fp8(const lt_product *product) {
+    if (!lt_is_fp8(product))
+        return product->scale[LT_A] || product->scale[LT_B] ? INVALID("only fp8 has scales")
+                                                            : CUBLAS_STATUS_SUCCESS;
+    if (sim_setting.capability < 89) return UNSUPPORTED("fp8 needs sm_89");
+    if (!product->transposed[LT_A] || product->transposed[LT_B])
+        return UNSUPPORTED("fp8 needs A transposed, and B not");
+    if (product->bias && product->formats[LT_D] == SIM_F32)
+        return UNSUPPORTED("the bf16 bias of an fp8 product in f32 is not simulated");
+    for (int i = 0; i < LT_MATRICES; i++) {
+        const lt_layout *layout = &product->layouts[i];
+        if ((layout->rows | layout->leading) * element_bytes(product, i) % VECTOR_BYTES)
+            return UNSUPPORTED("with fp8, the columns of %c must be multiples of 16 bytes",
+                               'A' + i);
+    }
+    return CUBLAS_STATUS_SUCCESS;
+}
+
 /* Fills in what the descriptors alone decide. */
 static cublasStatus_t describe(lt_product *product, cublasLtHandle_t handle,
                                const lt_operation *operation, cublasLtMatrixLayout_t *layouts) {
@@ -102,20 +138,19 @@ static cublasStatus_t describe(lt_product *product, cublasLtHandle_t handle,
     product->n = d->columns;
     product->k = product->transposed[LT_A] ? a->rows : a->columns;
     bool tf32 = operation->compute == CUBLAS_COMPUTE_32F_FAST_TF32;
-    product->input = tf32 ? SIM_TF32 : format_of(a->type);
-    product->output = format_of(d->type);
+    for (int i = 0; i < LT_MATRICES; i++)
+        product->formats[i] = tf32 && i <= LT_B ? SIM_TF32 : format_of(product->layouts[i].type);
+    memcpy((void *)product->scale, (const void *)operation->scale, sizeof product->scale);
     product->relu = operation->epilogue & CUBLASLT_EPILOGUE_RELU;
     product->bias = has_bias(operation) ? operation->bias : NULL;
-    return check_layouts(product);
-}
-
-static int element_bytes(const lt_product *product, int matrix) {
-    return sim_format_bytes(matrix <= LT_B ? product->input : product->output);
+    status = check_layouts(product);
+    return status ? status : check_fp8(product);
 }
 
 /* What a real kernel is specialised on. An algorithm serves other problems of its kind. */
 static uint32_t kind_of(const lt_product *product) {
-    uint32_t kind = (8 + product->input) * 8 + product->output;
+    uint32_t kind = 1;
+    for (int i = 0; i < LT_MATRICES; i++) kind = kind * 8 + product->formats[i];
     const bool traits[] = {product->transposed[LT_A], product->transposed[LT_B], product->relu,
                            product->bias != NULL};
     for (int i = 0; i < SIM_LENGTH(traits); i++) kind = kind * 2 + traits[i];
@@ -157,8 +192,9 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
     if (!wishes || requestedAlgoCount < 1) return INVALID("no preference, or no room for results");
     *returnAlgoCount = 0;
     for (int i = 0; i < LT_MATRICES; i++)
-        if (wishes->alignment[i] < (uint32_t)element_bytes(&product, i))
-            return UNSUPPORTED("%c is less aligned than its elements", 'A' + i);
+        if ((int)wishes->alignment[i] <
+            (lt_is_fp8(&product) ? VECTOR_BYTES : element_bytes(&product, i)))
+            return UNSUPPORTED("%c is less aligned than its elements, or than fp8 needs", 'A' + i);
     *returnAlgoCount = requestedAlgoCount < 2 ? 1 : 2;
     for (int rank = 0; rank < *returnAlgoCount; rank++) {
         algorithm chosen = choose(&product, wishes, rank);
@@ -188,11 +224,14 @@ static cublasStatus_t check_memory(const lt_product *product, const algorithm *c
     if (product->bias && !is_usable(product->bias, product->m * element_bytes(product, LT_D),
                                     chosen->bias_alignment))
         return UNSUPPORTED("the bias is out of bounds, or less aligned than the heuristic saw");
+    for (int i = LT_A; i <= LT_B; i++)
+        if (product->scale[i] && !is_usable(product->scale[i], sizeof(float), VECTOR_BYTES))
+            return UNSUPPORTED("the scale of %c is out of bounds, or not aligned", 'A' + i);
     return CUBLAS_STATUS_SUCCESS;
 }
 
 static double scalar(const lt_product *product, const void *value) {
-    return sim_load(product->input == SIM_F64 ? SIM_F64 : SIM_F32, value, 0);
+    return sim_load(product->formats[LT_D] == SIM_F64 ? SIM_F64 : SIM_F32, value, 0);
 }
 
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t computeDesc,

@@ -2,7 +2,15 @@
 
 #include "tests/cuda/simulator/device/formats.h"
 
-int sim_format_bytes(sim_format format) { return format == SIM_F64 ? 8 : format < SIM_F16 ? 4 : 2; }
+int sim_format_bytes(sim_format format) {
+    return format == SIM_F64 ? 8 : format < SIM_F16 ? 4 : format < SIM_E4M3 ? 2 : 1;
+}
+
+/* Moved into an f16's fields, its bits have an exponent whose bias is 8 too large. */
+static double e4m3_to_double(uint8_t code) {
+    if ((code & 0x7f) == 0x7f) return __builtin_nan("");
+    return 256.0 * f16_to_float((uint16_t)((code & 0x80) << 8 | (code & 0x7f) << 7));
+}
 
 double sim_load(sim_format format, const void *array, int64_t index) {
     switch (format) {
@@ -10,6 +18,8 @@ double sim_load(sim_format format, const void *array, int64_t index) {
     case SIM_F32: return ((const float *)array)[index];
     case SIM_TF32: return round_to_tf32(((const float *)array)[index]);
     case SIM_F16: return f16_to_float(((const uint16_t *)array)[index]);
+    case SIM_E4M3: return e4m3_to_double(((const uint8_t *)array)[index]);
+    case SIM_E5M2: return f16_to_float((uint16_t)(((const uint8_t *)array)[index] << 8));
     default: return float_of_bits((unsigned)((const uint16_t *)array)[index] << 16);
     }
 }

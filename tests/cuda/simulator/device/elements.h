@@ -4,8 +4,16 @@
 
 #include <stdint.h>
 
-/* TF32 is stored as fp32, and loses its 13 low bits on loading. */
-typedef enum sim_format { SIM_F64, SIM_F32, SIM_TF32, SIM_F16, SIM_BF16 } sim_format;
+/* TF32 is stored as fp32, and loses its 13 low bits on loading. fp8 is only loaded. */
+typedef enum sim_format {
+    SIM_F64,
+    SIM_F32,
+    SIM_TF32,
+    SIM_F16,
+    SIM_BF16,
+    SIM_E4M3,
+    SIM_E5M2
+} sim_format;
 
 int sim_format_bytes(sim_format format);
 double sim_load(sim_format format, const void *array, int64_t index);

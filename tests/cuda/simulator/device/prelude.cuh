@@ -39,6 +39,20 @@ static inline int atomicCAS(int *address, int expected, int value) {
     return old;
 }
 
+static inline unsigned atomicMax(unsigned *address, unsigned value) {
+    unsigned old = *address;
+    if (value > old) *address = value;
+    return old;
+}
+
+/* Each of the selector's low four hexadecimal digits picks one of the eight bytes of x and y. */
+static inline unsigned __byte_perm(unsigned x, unsigned y, unsigned selector) {
+    unsigned long long bytes = (unsigned long long)y << 32 | x;
+    unsigned result = 0;
+    for (int i = 0; i < 4; i++) result |= (bytes >> 8 * (selector >> 4 * i & 7) & 0xff) << 8 * i;
+    return result;
+}
+
 #define __double_as_longlong(x) sim_same_bits<long long, double>(x)
 #define __longlong_as_double(x) sim_same_bits<double, long long>(x)
 
