@@ -215,12 +215,16 @@ struct reel_tensor_handle *const rl_no_input = (void *)&no_input;
 void rl_begin_composite(rl_composite *composite, const char *name, reel_tensor like) {
     rl_frame_enter(&composite->frame, RL_FRAME_OP, name);
     composite->scope = rl_scope_enter();
+    rl_settings *now = rl_settings_now();
+    composite->is_observed =
+        now->observers && composite->scope.id && !now->in_composite && !now->plain_depth;
+    if (composite->is_observed) now->in_composite = true;
     const rl_tensor *tensor = like == rl_no_input ? NULL : rl_tensor_use(like);
-    if (tensor && !rl_array_is_weak(&tensor->array))
-        rl_settings_now()->device = tensor->array.storage->device;
+    if (tensor && !rl_array_is_weak(&tensor->array)) now->device = tensor->array.storage->device;
 }
 
 reel_status rl_end_composite_with(rl_composite *composite, reel_tensor *results, int count) {
+    if (composite->is_observed) rl_tell_composite(composite->frame.name, results, count);
     rl_scope_leave_with(composite->scope, results, count);
     rl_frame_leave(&composite->frame);
     return reel_error_status();

@@ -13,6 +13,7 @@ reel_tensor rl_apply_first(const reel_op *op, const void *attrs, const reel_tens
 typedef struct rl_composite {
     rl_frame frame;
     reel_scope scope;
+    bool is_observed; /* the outermost one, called by the program, while there are observers */
 } rl_composite;
 
 /* As `like`, for a function that makes a tensor on the default device. */

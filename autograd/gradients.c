@@ -17,6 +17,9 @@ reel_status rl_backward(reel_tensor loss, const reel_backward_options *options, 
     RL_READ_OPTIONS(reel_backward_options, chosen, REEL_BACKWARD_DEFAULTS_, options);
     const rl_tensor *tensor = rl_tensor_use(loss);
     if (!tensor || !check_followed(tensor) ||
+        !RL_REQUIRE(
+            !rl_settings_now()->rehearsing, REEL_ERROR_GRADIENT,
+            "the loss function of a trial run must return the loss, and not run backward") ||
         !RL_REQUIRE(chosen.count >= REEL_UNCOUNTED, REEL_ERROR_ARGUMENT,
                     "backward: .count is negative: %" PRId64, chosen.count))
         return reel_error_status();

@@ -1,11 +1,5 @@
 #include "autograd/observer.h"
 
-struct rl_observers {
-    rl_object object;
-    rl_observer *newest;
-    rl_observers *older;
-};
-
 static void destroy(void *object) {
     rl_observers *self = object;
     rl_drop(self->newest);
@@ -36,13 +30,19 @@ void rl_site_enter(rl_frame *frame, const rl_site *site) {
     frame->module = site ? site->module : NULL;
 }
 
+static reel_scope enter_unobserved(void) {
+    reel_scope scope = rl_scope_enter_plain(NULL);
+    if (!scope.id) return scope;
+    rl_settings_now()->observers = NULL;
+    rl_settings_now()->in_recorded_rule = false;
+    return scope;
+}
+
 static void call(void (*function)(rl_observer *, const rl_op_event *), rl_observer *observer,
                  const rl_op_event *event) {
     if (!function) return;
-    reel_scope scope = rl_scope_enter_plain(NULL);
+    reel_scope scope = enter_unobserved();
     if (!scope.id) return;
-    rl_settings_now()->observers = NULL;
-    rl_settings_now()->in_recorded_rule = false;
     function(observer, event);
     rl_scope_leave(scope);
 }
@@ -57,6 +57,7 @@ void rl_tell_before(rl_op_event *event) {
     static const rl_site nowhere;
     if (!event->site) event->site = &nowhere;
     event->outer = rl_settings_now()->observed;
+    event->is_internal = !event->node && rl_settings_now()->plain_depth > 1;
     tell_oldest_first(rl_settings_now()->observers, event);
     rl_settings_now()->observed = event;
 }
@@ -65,4 +66,14 @@ void rl_tell_after(const rl_op_event *event) {
     rl_settings_now()->observed = event->outer;
     for (const rl_observers *list = rl_settings_now()->observers; list; list = list->older)
         call(list->newest->after, list->newest, event);
+}
+
+void rl_tell_composite(const char *name, const reel_tensor *results, int count) {
+    for (const rl_observers *list = rl_settings_now()->observers; list; list = list->older) {
+        if (!list->newest->after_composite) continue;
+        reel_scope scope = enter_unobserved();
+        if (!scope.id) return;
+        list->newest->after_composite(list->newest, name, results, count);
+        rl_scope_leave(scope);
+    }
 }

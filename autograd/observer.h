@@ -25,6 +25,7 @@ struct rl_op_event {
 
     /* Forward only: the inputs as the caller gave them. call->in has them after autocast. */
     const reel_tensor *given;
+    bool is_internal; /* called by the engine, an optimizer or the like, and not by the program */
 
     /* For a rule only, so `node` tells the two apart. Afterwards, where call->needs_grad, `rounded`
      * has each gradient in the shape and dtype of its tensor, and `summed` has that plus what the
@@ -33,14 +34,23 @@ struct rl_op_event {
     const reel_tensor *rounded, *summed;
 };
 
-/* It heads the observer's own object. Either function may be NULL. They run in a scope of their
+/* It heads the observer's own object. Any function may be NULL. They run in a scope of their
  * own, with recording, autocast and observers off and the other settings as the op has them, and
  * may fail. Each `before` has its `after`, even when an error stands. */
 typedef struct rl_observer {
     rl_object object;
     void (*before)(struct rl_observer *self, const rl_op_event *event);
     void (*after)(struct rl_observer *self, const rl_op_event *event);
+    /* At the end of a function that the program called and that is made of ops (RL_COMPOSITE). */
+    void (*after_composite)(struct rl_observer *self, const char *name, const reel_tensor *results,
+                            int count);
 } rl_observer;
+
+struct rl_observers {
+    rl_object object;
+    rl_observer *newest;
+    rl_observers *older;
+};
 
 /* Adds an observer until the current scope closes. The newest is told nearest to the op. */
 void rl_observe(rl_observer *observer);
@@ -48,5 +58,6 @@ void rl_observe(rl_observer *observer);
 /* For the engine, within the op's own scope and only if there are observers. */
 void rl_tell_before(rl_op_event *event);
 void rl_tell_after(const rl_op_event *event);
+void rl_tell_composite(const char *name, const reel_tensor *results, int count);
 
 #endif

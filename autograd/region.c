@@ -149,9 +149,10 @@ static void run_again(rl_region *self) {
         return;
     reel_scope scope = rl_scope_enter();
     if (!scope.id) return;
-    rl_observers *observers = rl_settings_now()->observers;
+    rl_settings caller = *rl_settings_now();
     *rl_settings_now() = self->settings;
-    rl_settings_now()->observers = observers;
+    rl_settings_now()->observers = caller.observers;
+    rl_settings_now()->rehearsing = caller.rehearsing;
     self->stage = SECOND_RUN;
     rl_frame frame;
     rl_site_enter(&frame, self->site);

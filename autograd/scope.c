@@ -1,5 +1,7 @@
 #include "autograd/scope.h"
 
+#include "autograd/anomaly/anomaly.h"
+
 #include <pthread.h>
 
 /* A scope is a mark in its thread's stack of held objects. */
@@ -41,6 +43,7 @@ static void begin_thread(void) {
     pthread_once(&once, make_end_key);
     pthread_setspecific(end_key, &thread);
     thread.next_id = (++threads << 44) + 1;
+    rl_start_detecting(&thread.settings);
 }
 
 bool rl_scope_hold(void *object) {
@@ -143,6 +146,7 @@ reel_scope rl_scope_enter_plain(rl_device *device) {
     thread.settings.no_grad = true;
     thread.settings.autocast = NULL;
     thread.settings.records_in_region = false;
+    thread.settings.plain_depth++;
     if (device) thread.settings.device = device;
     return scope;
 }

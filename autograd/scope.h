@@ -32,6 +32,7 @@ typedef struct rl_cast_policy {
 } rl_cast_policy;
 
 typedef struct rl_region rl_region;
+typedef struct rl_observer rl_observer;
 typedef struct rl_observers rl_observers;
 typedef struct rl_op_event rl_op_event;
 
@@ -52,6 +53,10 @@ typedef struct rl_settings {
     rl_observers *observers;     /* NULL for none: see observer.h */
     const rl_op_event *observed; /* the innermost op or rule that they have been told of */
     double loss_scale;           /* of the backward pass that is running; 0 outside one */
+    const rl_observer *detector; /* the one among them that is anomaly mode; NULL when it is off */
+    int plain_depth;             /* how many scopes of rl_scope_enter_plain are open */
+    bool in_composite;
+    bool rehearsing; /* a trial run, which must not gather gradients or speak to other ranks */
 } rl_settings;
 
 rl_settings *rl_settings_now(void);

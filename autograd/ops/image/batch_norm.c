@@ -33,7 +33,8 @@ static rl_channel_norm describe(const reel_op_call *call, rl_view x) {
 
 static bool spans_ranks(const reel_op_call *call) {
     const reel_batch_norm_options *options = call->attrs;
-    return options->training && options->synchronised && rl_other_ranks;
+    return options->training && options->synchronised && rl_other_ranks &&
+           !rl_settings_now()->rehearsing;
 }
 
 /* How many values each channel's statistics cover. */
