@@ -12,6 +12,7 @@
 #include <reel/data/sources.h>
 #include <reel/data/transforms.h>
 #include <reel/device.h>
+#include <reel/diff.h>
 #include <reel/dist.h>
 #include <reel/dlpack.h>
 #include <reel/error.h>
