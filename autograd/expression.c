@@ -13,7 +13,7 @@ static _Thread_local enum { FUSION_UNSET, FUSION_ON, FUSION_OFF } fusion;
 
 void reel_set_fusion(bool enabled) { fusion = enabled ? FUSION_ON : FUSION_OFF; }
 
-static bool fusion_is_on(void) {
+bool rl_fusion_is_on(void) {
     if (fusion == FUSION_UNSET) reel_set_fusion(!rl_env_is("REEL_FUSION", "0"));
     return fusion == FUSION_ON;
 }
@@ -263,7 +263,7 @@ rl_array rl_defer(rl_opcode opcode, reel_dtype dtype, const rl_layout *layout,
     link_operands(expression, result.storage);
     atomic_store_explicit(&result.storage->pending, expression, memory_order_release);
     pthread_mutex_unlock(&graph_lock);
-    if (!fusion_is_on() || any_shared(operands, count)) rl_evaluate(result.storage);
+    if (!rl_fusion_is_on() || any_shared(operands, count)) rl_evaluate(result.storage);
     return result;
 }
 

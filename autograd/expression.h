@@ -25,4 +25,7 @@ bool rl_settle(rl_storage *storage);
 /* Frees the expression of a storage that has died. */
 void rl_abandon(rl_expression *expression);
 
+/* What reel_set_fusion, or the environment, has chosen for this thread. */
+bool rl_fusion_is_on(void);
+
 #endif

@@ -110,10 +110,11 @@ static bool fits_phase(rl_role role, rl_phase phase) {
 }
 
 static void read_entry(rl_trace *trace, const char *dataset) {
-    enum { PHASE, ROLE, MODULE, NAME, CALL, PASS, KIND, DTYPE, SCALE };
+    enum { PHASE, ROLE, MODULE, NAME, CALL, PASS, KIND, DTYPE, SCALE, EVAL };
     rl_attribute given[] = {{"phase"}, {"role"},  {"module"},
                             {"name"},  {"call"},  {"pass"},
-                            {"kind"},  {"dtype"}, {"loss_scale", .number = 1}};
+                            {"kind"},  {"dtype"}, {"loss_scale", .number = 1},
+                            {"eval"}};
     const rl_recording *self = trace->source;
     rl_trace_entry entry = {.dataset = dataset};
     rl_hdf5_describe(self->hdf5, dataset, &entry.shape, &entry.dtype);
@@ -127,6 +128,7 @@ static void read_entry(rl_trace *trace, const char *dataset) {
     entry.name = text_in(self, dataset, &given[NAME]);
     entry.call = count_in(self, dataset, &given[CALL]);
     entry.pass = count_in(self, dataset, &given[PASS]);
+    entry.in_eval = given[EVAL].number != 0;
     entry.kind = given[KIND].text;
     entry.loss_scale = given[SCALE].number;
     if (given[DTYPE].text)

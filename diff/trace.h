@@ -45,6 +45,8 @@ typedef struct rl_trace_entry {
 
     reel_tensor value;   /* if the trace is in memory: on the CPU */
     const char *dataset; /* otherwise */
+
+    bool in_eval; /* of an input of the model itself: it was called in eval mode */
 } rl_trace_entry;
 
 typedef struct rl_trace {
