@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <getopt.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -15,9 +16,9 @@ static void print_help(const command *chosen, const flag *const *flags) {
     for (; *flags; flags++) {
         int length =
             printf("  --%s %s", (*flags)->name, (*flags)->argument ? (*flags)->argument : "");
-        printf("%*s%s\n", 22 - length, "", (*flags)->help);
+        printf("%*s%s\n", 24 - length, "", (*flags)->help);
     }
-    puts("  --help              print this");
+    puts("  --help                print this");
 }
 
 static void list_flags(const command *chosen, const flag **flags, struct option *options) {
@@ -86,5 +87,14 @@ int64_t parse_amount(const char *flag_name, const char *text, bool units) {
         return count * unit;
     reel_fail(REEL_ERROR_ARGUMENT, "%s takes a whole number%s, not \"%s\"", flag_name,
               units ? " of bytes, such as 500MB or 2GiB" : " from 0", text);
+    return 0;
+}
+
+double parse_real(const char *flag_name, const char *text) {
+    char *end = NULL;
+    double value = strtod(text, &end);
+    if (end != text && !*end && isfinite(value) && value >= 0) return value;
+    reel_fail(REEL_ERROR_ARGUMENT, "%s takes a number from 0, such as 1e-4, not \"%s\"", flag_name,
+              text);
     return 0;
 }

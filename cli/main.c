@@ -5,17 +5,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const command *const commands[] = {&inspect_command, &convert_command, NULL};
+static const command *const commands[] = {&inspect_command, &convert_command, &diff_command, NULL};
 
 static void print_help(FILE *stream) {
     fputs("Usage: reel COMMAND [FLAG]... OPERAND...\n\n", stream);
     for (const command *const *each = commands; *each; each++)
         fprintf(stream, "  %-10s %s\n", (*each)->name, (*each)->summary);
-    fputs("\n  --help     print this, or after a command, that command's flags\n"
-          "  --version  print the version\n\n"
-          "The exit status is 0 for success, 1 for a failure or a damaged file, and 2 for a\n"
-          "mistake in the command line.\n",
-          stream);
+    fputs(
+        "\n  --help     print this, or after a command, that command's flags\n"
+        "  --version  print the version\n\n"
+        "The exit status is 0 for success, 1 for a failure or a damaged file, and 2 for a\n"
+        "mistake in the command line. That of diff is 0 if equal, 1 if different, 2 on trouble.\n",
+        stream);
 }
 
 /* A message may hold a path, and a file's own name can be as hostile as the names in it. */
@@ -33,13 +34,18 @@ static const command *command_named(const char *name) {
     return NULL;
 }
 
-static int run(int argc, char **argv) {
+static int failure_of(const command *chosen) {
+    return chosen && chosen->compare ? EXIT_TROUBLE : EXIT_FAILURE;
+}
+
+static int run(const command *chosen, int argc, char **argv) {
     reel_scope scope = reel_scope_open();
-    const command *chosen = command_named(argv[0]);
     char **operands = chosen ? parse_arguments(chosen, argc, argv) : NULL;
-    if (operands) chosen->run(operands);
+    if (operands && chosen->run) chosen->run(operands);
+    bool is_different = operands && chosen->compare && !chosen->compare(operands);
     reel_status status = reel_scope_close(scope);
-    if (status != REEL_ERROR_ARGUMENT) return status == REEL_OK ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (status == REEL_OK) return is_different ? EXIT_DIFFERENT : EXIT_SUCCESS;
+    if (status != REEL_ERROR_ARGUMENT) return failure_of(chosen);
     fprintf(stderr, "Run `reel %s%s--help` for the usage.\n", chosen ? chosen->name : "",
             chosen ? " " : "");
     return EXIT_USAGE;
@@ -48,6 +54,7 @@ static int run(int argc, char **argv) {
 int main(int argc, char **argv) {
     reel_set_logger(log_safely, NULL);
     int status = EXIT_SUCCESS, first = argc > 1 && strcmp(argv[1], "--") == 0 ? 2 : 1;
+    const command *chosen = NULL;
     if (argc <= first) {
         print_help(stderr);
         status = EXIT_USAGE;
@@ -55,9 +62,11 @@ int main(int argc, char **argv) {
         print_help(stdout);
     else if (strcmp(argv[1], "--version") == 0)
         printf("reel %s\n", reel_version());
-    else
-        status = run(argc - first, argv + first);
+    else {
+        chosen = command_named(argv[first]);
+        status = run(chosen, argc - first, argv + first);
+    }
     if (fflush(stdout) == 0 && !ferror(stdout)) return status;
     fprintf(stderr, "reel: cannot write to standard output: %s\n", strerror(errno));
-    return EXIT_FAILURE;
+    return failure_of(chosen);
 }

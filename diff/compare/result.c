@@ -34,6 +34,7 @@ static rl_diff_module *find_or_add(rl_diff *self, rl_diff_module *parent, char *
         return node ? *(rl_diff_module **)node : NULL;
     }
     module->path = path;
+    module->number = self->modules.count - 1;
     module->name = parent && *parent->path ? path + strlen(parent->path) + 1 : path;
     if (parent) adopt(parent, module);
     return check_memory(tsearch(module, &self->modules_by_path, by_path)) ? module : NULL;
@@ -111,6 +112,7 @@ void rl_diff_add_outcome(rl_diff *diff, rl_diff_module *module, rl_diff_finding 
     diff->diverged++;
     cell->diverged++;
     found->cause = measured->cause;
+    finding.module = module;
     found->module = module->path;
     found->count = measured->count;
     if (measured->count && measured->place >= 0)

@@ -11,8 +11,9 @@ enum { RL_DIFF_PHASES = REEL_DIFF_ANY_PHASE };
 
 typedef struct rl_diff_finding {
     reel_divergence divergence; /* owns its `what` */
-    int position;               /* in its step's order of execution */
+    int position; /* in its step's order of execution; negative for the initial state */
     reel_dtype dtypes[RL_DIFF_SIDES];
+    const struct rl_diff_module *module;
 } rl_diff_finding;
 
 /* A module in one phase, over all steps and ranks. */
@@ -29,7 +30,7 @@ typedef struct rl_diff_cell {
 typedef struct rl_diff_module {
     char *path, *kind; /* `kind` may be NULL */
     const char *name;  /* the path's last part */
-    int depth;
+    int number, depth;
     struct rl_diff_module *parent, *first_child, *last_child, *next_sibling;
     bool is_only_in_a;
     int64_t lone_zeros; /* among its outputs */
