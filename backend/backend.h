@@ -11,6 +11,7 @@
 #ifndef RL_BACKEND_BACKEND_H
 #define RL_BACKEND_BACKEND_H
 
+#include "backend/packed.h"
 #include "backend/program.h"
 #include "base/shape.h"
 
@@ -95,6 +96,13 @@ typedef struct rl_fp8_matmul {
     rl_view bias; /* [n], dense, in out's dtype; optional */
     bool relu;
 } rl_fp8_matmul;
+
+/* out [m, n] = x [m, k] weight^T + bias, for m up to RL_FEW_ROWS. All but the weight are dense and
+ * of one floating-point dtype, and sums are kept in its compute dtype. No size is 0. */
+typedef struct rl_packed_linear {
+    rl_view x, weight, out;
+    rl_view bias; /* [n]; optional */
+} rl_packed_linear;
 
 /* Each pair is height, then width. */
 typedef struct rl_window {
@@ -249,6 +257,13 @@ typedef struct rl_backend {
     void (*conv)(rl_device *device, const rl_conv *conv);
     void (*pool)(rl_device *device, const rl_pool *pool);
     void (*pool_grad)(rl_device *device, const rl_pool *pool); /* x's gradient from y's */
+
+    /* A packed weight (packed.h) is u8 [n, blocks, bytes], whose rows are dense and begin at even
+     * addresses. The matrix [n, k] is row-major and not empty. Only the CPU packs, and only f32 of
+     * up to RL_LARGEST_PACKED. */
+    void (*pack)(rl_device *device, const rl_view *matrix, const rl_view *packed);
+    void (*unpack)(rl_device *device, const rl_view *packed, const rl_view *matrix);
+    void (*packed_linear)(rl_device *device, const rl_packed_linear *linear);
 
     /* The mean and the biased variance of each column of x, which has at least one row. */
     void (*channel_moments)(rl_device *device, const rl_view *x, const rl_view *mean,

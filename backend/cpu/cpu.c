@@ -88,6 +88,20 @@ static bool attention(rl_device *device, const rl_attention *job) {
     return true;
 }
 
+static void pack(rl_device *device, const rl_view *matrix, const rl_view *packed) {
+    (void)device;
+    rl_this_cpu.narrow->pack(matrix, packed);
+}
+
+static void unpack(rl_device *device, const rl_view *packed, const rl_view *matrix) {
+    (void)device;
+    rl_kernels_for(matrix->dtype)->unpack(packed, matrix);
+}
+
+static void packed_linear(rl_device *device, const rl_packed_linear *linear) {
+    rl_kernels_for(linear->x.dtype)->packed_linear(device, linear);
+}
+
 static const rl_backend backend = {
     .allocate = allocate,
     .release = release,
@@ -108,6 +122,9 @@ static const rl_backend backend = {
     .conv = rl_cpu_conv,
     .pool = pool,
     .pool_grad = pool_grad,
+    .pack = pack,
+    .unpack = unpack,
+    .packed_linear = packed_linear,
     .channel_moments = channel_moments,
     .channel_norm = channel_norm,
     .channel_sums = channel_sums,

@@ -149,6 +149,8 @@ ENTRY(fp8_matmul, (const rl_fp8_matmul *job), (job))
 ENTRY(conv, (const rl_conv *job), (job))
 ENTRY(pool, (const rl_pool *job), (job))
 ENTRY(pool_grad, (const rl_pool *job), (job))
+ENTRY(unpack, (view packed, view matrix), (packed, matrix))
+ENTRY(packed_linear, (const rl_packed_linear *job), (job))
 ENTRY(channel_moments, (view x, view mean, view variance), (x, mean, variance))
 ENTRY(channel_norm, (const rl_channel_norm *norm, view y), (norm, y))
 ENTRY(channel_sums, (const rl_channel_norm *norm, view dy, view sum, view centred_sum),
@@ -196,6 +198,8 @@ const rl_backend rl_cuda_backend = {
     .conv = conv_entry,
     .pool = pool_entry,
     .pool_grad = pool_grad_entry,
+    .unpack = unpack_entry,
+    .packed_linear = packed_linear_entry,
     .channel_moments = channel_moments_entry,
     .channel_norm = channel_norm_entry,
     .channel_sums = channel_sums_entry,

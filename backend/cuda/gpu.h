@@ -113,6 +113,8 @@ void rl_gpu_fp8_cast(rl_gpu *gpu, const rl_fp8_cast *cast);
 void rl_gpu_fp8_matmul(rl_gpu *gpu, const rl_fp8_matmul *matmul);
 void rl_gpu_conv(rl_gpu *gpu, const rl_conv *conv);
 bool rl_gpu_attention(rl_gpu *gpu, const rl_attention *attention);
+void rl_gpu_unpack(rl_gpu *gpu, const rl_view *packed, const rl_view *matrix);
+void rl_gpu_packed_linear(rl_gpu *gpu, const rl_packed_linear *linear);
 void rl_gpu_channel_moments(rl_gpu *gpu, const rl_view *x, const rl_view *mean,
                             const rl_view *variance);
 void rl_gpu_channel_norm(rl_gpu *gpu, const rl_channel_norm *norm, const rl_view *y);

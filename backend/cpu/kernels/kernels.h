@@ -75,6 +75,9 @@ typedef struct rl_cpu_kernels {
     void (*row_norm_grad)(rl_device *device, const rl_row_norm *norm, const rl_view *dy,
                           const rl_view *dx, const rl_view *d_weight, const rl_view *d_bias);
     void (*attention)(rl_device *device, const rl_attention *attention);
+    void (*pack)(const rl_view *matrix, const rl_view *packed); /* in the 32-bit variant alone */
+    void (*unpack)(const rl_view *packed, const rl_view *matrix);
+    void (*packed_linear)(rl_device *device, const rl_packed_linear *linear);
 
     /* Part of one parameter, whose step is already counted. `clip` multiplies its gradient. */
     double (*grad_squares)(const rl_segment *segment, rl_span span);

@@ -2,6 +2,7 @@
 #include "backend/cpu/kernels/attention.h"
 #include "backend/cpu/kernels/channel_norm.h"
 #include "backend/cpu/kernels/epilogue.h"
+#include "backend/cpu/kernels/packed.h"
 #include "backend/cpu/kernels/pointwise.h"
 #include "backend/cpu/kernels/pool.h"
 #include "backend/cpu/kernels/row_norm.h"
@@ -10,6 +11,7 @@
 
 #if RL_BITS == 32
 #include "backend/cpu/kernels/convert.h"
+#include "backend/cpu/kernels/quantise.h"
 #endif
 
 #if RL_BITS == 32 && defined(INTRINSIC)
@@ -34,11 +36,14 @@ const rl_cpu_kernels RL_VARIANT = {
     .row_norm = row_norm,
     .row_norm_grad = row_norm_grad,
     .attention = VARIANT_ATTENTION,
+    .unpack = unpack_weights,
+    .packed_linear = packed_linear,
     .grad_squares = grad_squares,
     .update = update_part,
     .finish_product = finish_product,
 #if RL_BITS == 32
     .convert = convert,
+    .pack = pack_weights,
 #endif
 #ifdef HAS_OWN_PRODUCTS
     .gemm_panel = TASK_WIDTH,

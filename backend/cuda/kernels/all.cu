@@ -2,6 +2,7 @@
 #include "backend/cuda/kernels/channel.cuh"
 #include "backend/cuda/kernels/fp8.cuh"
 #include "backend/cuda/kernels/index.cuh"
+#include "backend/cuda/kernels/packed.cuh"
 #include "backend/cuda/kernels/random.cuh"
 #include "backend/cuda/kernels/reduce.cuh"
 #include "backend/cuda/kernels/row_norm.cuh"

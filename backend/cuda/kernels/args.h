@@ -125,6 +125,20 @@ typedef struct rl_fp8_args {
     unsigned char *plain, *transposed;
 } rl_fp8_args;
 
+enum { RL_QUAD = 4, RL_BLOCK_QUADS = RL_PACKED_BLOCK / RL_QUAD, RL_PACKED_OUTPUTS = 4 };
+
+/* A packed weight of n rows, each k weights in `quads` quads. unpack writes them to `out`. In a
+ * product, block (x, y) works on row y of x, and `lanes` threads make RL_PACKED_OUTPUTS outputs. */
+typedef struct rl_packed_args {
+    const unsigned char *weight;
+    const void *x, *bias;
+    void *out;
+    reel_dtype dtype;
+    int64_t n, k, quads, row_bytes;
+    int block_bytes;
+    int lanes; /* RL_WARP or RL_BLOCK */
+} rl_packed_args;
+
 enum { RL_SEGMENTS_PER_LAUNCH = 32, RL_UPDATE_CHUNK = 16 * RL_BLOCK };
 
 /* Many parameters in one launch. A block takes one chunk of one of them. */
@@ -149,6 +163,7 @@ typedef struct rl_update_args {
     ONE(fp8_measure) ONE(fp8_cast_f32) ONE(fp8_cast_f16)                \
     ONE(fp8_cast_bf16)                                                  \
     PAIR(pool) PAIR(pool_grad) PAIR(conv)                               \
+    ONE(unpack) PAIR(packed_linear)                                     \
     PAIR(channel_partials) PAIR(channel_totals)                         \
     PAIR(row_norm) PAIR(row_norm_grad)                                  \
     ONE(square_partials) ONE(square_totals) ONE(count_steps) ONE(update)
