@@ -73,8 +73,8 @@ void rl_replace(reel_tensor x, reel_tensor fresh) {
     if (!tensor || !other) return;
     rl_array old_array = tensor->array;
     rl_edge old_source = tensor->source;
-    if (rl_leaf_of(tensor)) {
-        rl_leaf_clear(rl_leaf_of(tensor));
+    if (rl_leaf_of(tensor)) rl_leaf_clear(rl_leaf_of(tensor));
+    if (rl_leaf_of(tensor) && rl_leaf_of(other)) {
         other->source.node->hooks = old_source.node->hooks;
         old_source.node->hooks = (rl_hooks){0};
     }

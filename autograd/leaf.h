@@ -49,7 +49,8 @@ rl_leaf *rl_make_leaf(rl_tensor *tensor);
 void rl_leaf_destroy(rl_leaf *leaf);
 
 /* Gives a tensor another value, of any dtype and device. Its gradient is cleared, and tapes and
- * optimizers that knew it keep the old leaf. `fresh` is from rl_replacement_for. It cannot fail. */
+ * optimizers that knew it keep the old leaf. `fresh` is computed, and off the tape or a leaf, as
+ * from rl_replacement_for. It cannot fail. */
 reel_tensor rl_replacement_for(reel_tensor x, reel_tensor value);
 void rl_replace(reel_tensor x, reel_tensor fresh);
 

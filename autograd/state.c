@@ -54,6 +54,10 @@ void rl_visit_share(reel_visitor *visitor, rl_share_of_entry share) {
     if (reel_ok()) visitor->state->items[visitor->state->count - 1].share = share;
 }
 
+void rl_visit_packed(reel_visitor *visitor, int64_t columns) {
+    if (reel_ok()) visitor->state->items[visitor->state->count - 1].packed_columns = columns;
+}
+
 bool rl_check_stateful(reel_object object) {
     const rl_object *found = rl_use(object, NULL);
     return found && RL_REQUIRE(found->class->list_state, REEL_ERROR_ARGUMENT,

@@ -27,12 +27,14 @@ typedef struct rl_state_entry {
     void *number; /* the int64_t or double to read or restore */
     int64_t constant;
     rl_share_of_entry share;
+    int64_t packed_columns; /* of the matrix that a quantised weight stands for; else 0 */
 } rl_state_entry;
 
 typedef RL_LIST(rl_state_entry) rl_state;
 
-/* Says that of the entry just listed. */
+/* These say more of the entry just listed. */
 void rl_visit_share(reel_visitor *visitor, rl_share_of_entry share);
+void rl_visit_packed(reel_visitor *visitor, int64_t columns);
 
 /* Fails unless the object has state. */
 bool rl_check_stateful(reel_object object);

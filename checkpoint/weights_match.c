@@ -46,12 +46,14 @@ static void index_names(matching *self) {
 static void pair_up(matching *self, reel_entry stored, int target, bool transposed) {
     const rl_state_entry *entry = &self->state->items[target];
     reel_shape here = entry->tensor ? reel_shape_of(entry->tensor) : REEL_NO_DIMS;
+    bool is_plain = entry->packed_columns > 0 && reel_dtype_is_float(stored.dtype);
+    if (is_plain) here = REEL_SHAPE(here.dim[0], entry->packed_columns);
     reel_shape there =
         transposed ? REEL_SHAPE(stored.shape.dim[1], stored.shape.dim[0]) : stored.shape;
     self->offered[target] = true;
     if (!rl_check_unshared(entry)) return;
     if (rl_same_shape(&there, &here))
-        (void)RL_PUSH(*self->pairs, (rl_weight_pair){stored.name, target, transposed});
+        (void)RL_PUSH(*self->pairs, (rl_weight_pair){stored.name, target, transposed, is_plain});
     else
         rl_note_difference(&self->differences, RL_MISSHAPEN, "%s (%s in the file%s, %s here)",
                            stored.name, RL_SHAPE_TEXT(there), transposed ? " once transposed" : "",

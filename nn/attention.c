@@ -1,13 +1,14 @@
 /* MultiheadAttention: projections around reel_attention. */
 #include "nn/layer.h"
+#include "nn/projection.h"
 
 enum { QUERY, KEY, VALUE, KEY_PADDING_MASK, ATTN_MASK, INPUTS };
 
 typedef struct attention {
     int64_t width, heads;
     reel_nn_attention_options options; /* with no REEL_SAME left */
-    reel_tensor packed_weight;         /* the three below, stacked, if they take one width */
-    reel_tensor weight[3], bias;
+    rl_projection in_proj[3]; /* if all three take one width, they are stacked in the first */
+    reel_tensor bias;         /* of all three */
     reel_module out_proj;
 } attention;
 
@@ -16,19 +17,26 @@ static void projected_widths(const attention *layer, int64_t widths[3]) {
     widths[KEY] = widths[VALUE] = layer->width / layer->heads * layer->options.kv_heads;
 }
 
+static bool is_stacked(const attention *layer) {
+    return layer->options.kdim == layer->width && layer->options.vdim == layer->width;
+}
+
 static void project(const attention *layer, const reel_tensor *in, reel_tensor projected[3]) {
     int64_t widths[3];
     projected_widths(layer, widths);
-    if (layer->packed_weight && in[KEY] == in[QUERY] && in[VALUE] == in[QUERY]) {
-        reel_split(reel_linear(in[QUERY], layer->packed_weight, layer->bias), -1, widths, 3,
-                   projected);
+    if (is_stacked(layer) && in[KEY] == in[QUERY] && in[VALUE] == in[QUERY]) {
+        reel_split(rl_project(layer->in_proj, in[QUERY]), -1, widths, 3, projected);
         return;
     }
-    reel_tensor weight[3] = {layer->weight[QUERY], layer->weight[KEY], layer->weight[VALUE]},
-                bias[3] = {0};
-    if (layer->packed_weight) reel_split(layer->packed_weight, 0, widths, 3, weight);
-    if (layer->bias) reel_split(layer->bias, 0, widths, 3, bias);
-    for (int i = 0; i < 3; i++) projected[i] = reel_linear(in[i], weight[i], bias[i]);
+    rl_projection parts[3] = {layer->in_proj[QUERY], layer->in_proj[KEY], layer->in_proj[VALUE]};
+    if (is_stacked(layer)) {
+        rl_split_projection(layer->in_proj, widths, 3, parts);
+    } else if (layer->bias) {
+        reel_tensor biases[3];
+        reel_split(layer->bias, 0, widths, 3, biases);
+        for (int i = 0; i < 3; i++) parts[i].bias = biases[i];
+    }
+    for (int i = 0; i < 3; i++) projected[i] = rl_project(&parts[i], in[i]);
 }
 
 /* To [B, heads, T, depth], as a view. */
@@ -148,22 +156,24 @@ static bool check_sizes(const attention *layer) {
 }
 
 /* Xavier's bound, sqrt(6 / (rows + columns)). */
-static reel_tensor projection(int64_t rows, int64_t columns) {
-    return rl_default_weights(REEL_SHAPE(rows, columns), ((double)rows + (double)columns) / 6);
+static rl_projection projection(const char *name, int64_t rows, int64_t columns) {
+    double fan = ((double)rows + (double)columns) / 6;
+    return (rl_projection){rl_default_weights(REEL_SHAPE(rows, columns), fan), NULL, columns, name};
 }
 
 static void make_parameters(attention *layer) {
+    static const char *const names[] = {"q_proj", "k_proj", "v_proj"};
     const reel_nn_attention_options *o = &layer->options;
     int64_t rows[3], columns[] = {layer->width, o->kdim, o->vdim};
     projected_widths(layer, rows);
     int64_t all_rows = rows[QUERY] + rows[KEY] + rows[VALUE];
-    if (o->kdim == layer->width && o->vdim == layer->width)
-        layer->packed_weight = projection(all_rows, layer->width);
-    for (int i = 0; !layer->packed_weight && i < 3; i++)
-        layer->weight[i] = projection(rows[i], columns[i]);
+    if (is_stacked(layer)) layer->in_proj[0] = projection("in_proj", all_rows, layer->width);
+    for (int i = 0; !is_stacked(layer) && i < 3; i++)
+        layer->in_proj[i] = projection(names[i], rows[i], columns[i]);
     layer->out_proj = reel_nn_linear(layer->width, layer->width, .bias = o->bias);
     if (!o->bias) return;
     layer->bias = reel_zeros(REEL_SHAPE(all_rows), REEL_F32);
+    if (is_stacked(layer)) layer->in_proj[0].bias = layer->bias;
     reel_assign(reel_detach(reel_module_tensor(layer->out_proj, "bias")), reel_scalar(0));
 }
 
@@ -181,8 +191,11 @@ reel_module reel_nn_multihead_attention_with(int64_t width, int64_t heads,
     reel_module module =
         reel_module_new("MultiheadAttention", &layer, sizeof layer, .forward_many = forward,
                         .inputs = INPUTS, .required_inputs = 1);
-    reel_add_parameter(module, "in_proj_weight", layer.packed_weight);
-    for (int i = 0; i < 3; i++) reel_add_parameter(module, names[i], layer.weight[i]);
+    int count = is_stacked(&layer) ? 1 : 3;
+    rl_declare_projections(module, offsetof(attention, in_proj), count);
+    for (int i = 0; i < count; i++)
+        reel_add_parameter(module, count == 1 ? "in_proj_weight" : names[i],
+                           layer.in_proj[i].weight);
     reel_add_parameter(module, "in_proj_bias", layer.bias);
     reel_add_module(module, "out_proj", layer.out_proj);
     return rl_end_layer(&construction, module, NULL);

@@ -5,6 +5,7 @@
 #include "autograd/state.h"
 #include "base/index_map.h"
 #include "base/options.h"
+#include "nn/lora.h"
 
 #include <string.h>
 
@@ -20,7 +21,7 @@ static void destroy(void *object) {
     free(self->name);
 }
 
-typedef void (*tensor_sink)(void *context, const char *path, reel_tensor tensor);
+typedef void (*tensor_sink)(void *context, const char *path, const rl_member *member);
 
 /* `kinds` has a bit for each rl_member_kind that is wanted. The order is PyTorch's: a module's own
  * parameters, then its buffers, then its children. */
@@ -36,7 +37,7 @@ static void gather_below(const rl_module *module, const char *prefix, unsigned k
             if (member->kind == RL_CHILD)
                 gather_below((const rl_module *)member->object, path, kinds, take, context);
             else if (kinds >> member->kind & 1)
-                take(context, path, member->object->handle);
+                take(context, path, member);
             free(path);
         }
     }
@@ -44,8 +45,8 @@ static void gather_below(const rl_module *module, const char *prefix, unsigned k
 
 enum { PARAMETERS = 1 << RL_PARAMETER, BUFFERS = 1 << RL_BUFFER };
 
-static void add_to_list(void *list, const char *path, reel_tensor tensor) {
-    reel_params_add(list, path, tensor);
+static void add_to_list(void *list, const char *path, const rl_member *member) {
+    reel_params_add(list, path, member->object->handle);
 }
 
 static reel_params gather(reel_module module, unsigned kinds) {
@@ -63,17 +64,20 @@ typedef struct listing {
     rl_index_map listed;
 } listing;
 
-static void list_tensor(void *context, const char *path, reel_tensor tensor) {
+static void list_tensor(void *context, const char *path, const rl_member *member) {
     listing *self = context;
+    reel_tensor tensor = member->object->handle;
     if (rl_index_find(&self->listed, tensor) >= 0 && !rl_wants_all_names(self->visitor)) return;
     rl_index_put(&self->listed, tensor, 0);
     reel_visit_tensor(self->visitor, path, tensor);
+    rl_visit_packed(self->visitor, member->packed_columns);
 }
 
 static void list_state(void *self, reel_visitor *visitor) {
     listing progress = {visitor};
     gather_below(self, "", PARAMETERS | BUFFERS, list_tensor, &progress);
     rl_index_free(&progress.listed);
+    rl_list_adapters(rl_handle_of(self), visitor, false);
 }
 
 const rl_class rl_module_class = {"module", destroy, list_state};
@@ -134,6 +138,20 @@ static bool add_member(rl_module *module, const char *name, rl_member_kind kind,
     if (copy && RL_PUSH(module->members, (rl_member){copy, kind, object})) return rl_hold(object);
     free(copy);
     return false;
+}
+
+void rl_remove_member(rl_module *module, reel_object handle) {
+    int kept = 0;
+    for (int i = 0; i < module->members.count; i++) {
+        rl_member member = module->members.items[i];
+        if (member.object->handle != handle) {
+            module->members.items[kept++] = member;
+            continue;
+        }
+        free(member.name);
+        rl_drop(member.object);
+    }
+    module->members.count = kept;
 }
 
 static bool contains(const rl_module *outer, const rl_module *inner) {

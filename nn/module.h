@@ -14,6 +14,7 @@ typedef struct rl_member {
     char *name;
     rl_member_kind kind;
     rl_object *object;
+    int64_t packed_columns; /* of the matrix that a quantised weight stands for; else 0 */
 } rl_member;
 
 typedef enum rl_module_event {
@@ -24,6 +25,9 @@ typedef enum rl_module_event {
     RL_ON_EXIT,
 } rl_module_event;
 
+typedef struct rl_projection rl_projection; /* in projection.h */
+
+
 typedef struct rl_module {
     rl_object object;
     char *kind;
@@ -32,6 +36,8 @@ typedef struct rl_module {
     bool training, recomputes;
     RL_LIST(rl_member) members;
     rl_hooks hooks;
+    rl_projection *projections; /* in `self`: its products that can be quantised and adapted */
+    int projection_count;
 
     /* What lets a Sequential run a layer and the ReLU after it as one op, with the same bits. */
     reel_tensor (*forward_with_relu)(void *self, reel_tensor x);
@@ -45,6 +51,9 @@ extern const rl_class rl_module_class;
 static inline rl_module *rl_module_use(reel_module module) {
     return rl_use(module, &rl_module_class);
 }
+
+/* Lets go of the member with this handle, if there is one. It works while an error stands. */
+void rl_remove_member(rl_module *module, reel_object handle);
 
 /* reel_forward, through the module's forward_with_relu. */
 reel_tensor rl_forward_with_relu(rl_module *module, reel_tensor x);

@@ -7,7 +7,9 @@
 #include <reel/nn/basic.h>
 #include <reel/nn/image.h>
 #include <reel/nn/init.h>
+#include <reel/nn/lora.h>
 #include <reel/nn/norm.h>
+#include <reel/nn/quantised.h>
 #include <reel/nn/recurrent.h>
 #include <reel/nn/regularise.h>
 #include <reel/nn/summary.h>

@@ -1,0 +1,121 @@
+/* Quantising a model's linears in place, and making them plain again. */
+#include "autograd/ops/tensor/quantised.h"
+#include "autograd/leaf.h"
+#include "nn/layer.h"
+#include "nn/projection.h"
+
+/* After the weight has changed its form: a packed one is a buffer, and a plain one a parameter. */
+static void reclassify(const rl_site *site) {
+    const rl_projection *projection = site->projection;
+    bool packed = rl_is_packed(projection);
+    for (int i = 0; i < site->module->members.count; i++) {
+        rl_member *member = &site->module->members.items[i];
+        if (member->object->handle != projection->weight) continue;
+        member->kind = packed ? RL_BUFFER : RL_PARAMETER;
+        member->packed_columns = packed ? projection->in_features : 0;
+    }
+}
+
+static void check_site(const rl_sites *sites, const rl_site *site, reel_dtype format) {
+    reel_tensor weight = site->projection->weight;
+    const rl_site *plain = rl_site_sharing(sites, site, false);
+    char *name = rl_format("%sweight", site->prefix);
+    if (!name) return;
+    if (rl_is_packed(site->projection))
+        RL_REQUIRE(rl_packed_format(weight) == format, REEL_ERROR_DTYPE,
+                   "%s is %s already: load the original weights to make it %s", name,
+                   reel_dtype_name(rl_packed_format(weight)), reel_dtype_name(format));
+    else if (site->tied_to || plain)
+        reel_fail(REEL_ERROR_ARGUMENT, "%s is tied to %s, which stays plain: exclude \"%s\"", name,
+                  site->tied_to ? site->tied_to : plain->path, site->path);
+    else
+        rl_check_quantisable(weight, name);
+    free(name);
+}
+
+static bool keep_only_frozen(rl_sites *sites) {
+    bool any = false;
+    for (int i = 0; i < sites->count; i++) {
+        rl_site *site = &sites->items[i];
+        site->is_chosen &= !reel_requires_grad(site->projection->weight);
+        any |= site->is_chosen;
+    }
+    return RL_REQUIRE(any, REEL_ERROR_ARGUMENT,
+                      "only frozen weights can be quantised, and no linear has one: call "
+                      "reel_freeze or reel_add_lora first");
+}
+
+static void quantise_site(const rl_site *site, reel_dtype format) {
+    reel_tensor weight = site->projection->weight;
+    reel_scope scope = rl_scope_enter();
+    if (!rl_is_packed(site->projection)) rl_replace(weight, reel_quantise(weight, format));
+    rl_scope_leave(scope);
+    reclassify(site);
+}
+
+static void quantise_sites(rl_sites *sites, const reel_quantise_options *options) {
+    if (!rl_check_packed_format(options->format) ||
+        !rl_choose_sites(sites, options->include, options->exclude) ||
+        (options->frozen_only && !keep_only_frozen(sites)))
+        return;
+    for (int i = 0; i < sites->count && reel_ok(); i++)
+        if (sites->items[i].is_chosen) check_site(sites, &sites->items[i], options->format);
+    for (int i = 0; i < sites->count; i++)
+        if (sites->items[i].is_chosen) quantise_site(&sites->items[i], options->format);
+}
+
+reel_status reel_quantise_linears_with(reel_module model, const reel_quantise_options *options) {
+    RL_READ_OPTIONS(reel_quantise_options, chosen, REEL_QUANTISE_DEFAULTS_, options);
+    rl_frame frame;
+    rl_frame_enter(&frame, RL_FRAME_OP, "quantise_linears");
+    rl_sites sites;
+    if (rl_find_sites(model, &sites)) quantise_sites(&sites, &chosen);
+    rl_sites_free(&sites);
+    rl_frame_leave(&frame);
+    return reel_error_status();
+}
+
+RL_DEFINE_DEFAULTS(reel_quantise_defaults, reel_quantise_options, REEL_QUANTISE_DEFAULTS_)
+
+/* Every plain weight is made before any packed one is replaced. A tied one is made once. */
+static void dequantise_sites(rl_sites *sites, reel_dtype dtype) {
+    reel_tensor *plain = rl_calloc((size_t)sites->count, sizeof(reel_tensor));
+    for (int i = 0; plain && i < sites->count; i++) {
+        rl_site *site = &sites->items[i];
+        const rl_projection *projection = site->projection;
+        site->is_chosen = rl_is_packed(projection) && !rl_site_sharing(sites, site, true);
+        if (site->is_chosen)
+            plain[i] = reel_set_requires_grad(
+                reel_dequantise(projection->weight, projection->in_features, dtype), false);
+    }
+    for (int i = 0; plain && i < sites->count && reel_ok(); i++) {
+        if (plain[i]) rl_replace(sites->items[i].projection->weight, plain[i]);
+        reclassify(&sites->items[i]);
+    }
+    free(plain);
+}
+
+reel_status reel_dequantise_linears(reel_module model, reel_dtype dtype) {
+    reel_scope scope = rl_scope_enter_plain(NULL);
+    rl_sites sites;
+    if (rl_find_sites(model, &sites)) dequantise_sites(&sites, dtype);
+    rl_sites_free(&sites);
+    return rl_scope_leave(scope);
+}
+
+/* A Linear over a view of the given weight, so that the caller's tensor stays as it is. */
+reel_module reel_nn_quantised_linear_with(int64_t in_features, int64_t out_features,
+                                          const reel_nn_quantised_linear_options *options) {
+    RL_READ_OPTIONS(reel_nn_quantised_linear_options, chosen, REEL_NN_QUANTISED_LINEAR_DEFAULTS_,
+                    options);
+    reel_scope scope = reel_scope_open();
+    reel_module module =
+        reel_nn_linear(in_features, out_features, .bias = chosen.bias,
+                       .weight = chosen.weight ? reel_detach(chosen.weight) : NULL);
+    reel_quantise_linears(module, .format = chosen.format);
+    reel_scope_return_object(scope, module);
+    return reel_ok() ? module : rl_invalid;
+}
+
+RL_DEFINE_DEFAULTS(reel_nn_quantised_linear_defaults, reel_nn_quantised_linear_options,
+                   REEL_NN_QUANTISED_LINEAR_DEFAULTS_)
