@@ -5,12 +5,12 @@
 
 enum { LONGEST_NAME = 32 };
 
-static void add_factor(const rl_site *site, char letter, reel_tensor factor) {
-    const char *projection = site->projection->name;
+static void add_factor(const rl_target *target, char letter, reel_tensor factor) {
+    const char *projection = target->projection->name;
     char name[LONGEST_NAME];
     snprintf(name, sizeof name, "%s%slora_%c", projection ? projection : "", projection ? "_" : "",
              letter);
-    reel_add_parameter(rl_handle_of(site->module), name, factor);
+    reel_add_parameter(rl_handle_of(target->module), name, factor);
 }
 
 /* As in PEFT, it is f32 even over a half-precision weight. */
@@ -19,32 +19,33 @@ static reel_dtype adapter_dtype(const rl_projection *base) {
     return plain && reel_dtype_of(plain) == REEL_F64 ? REEL_F64 : REEL_F32;
 }
 
-void rl_attach_adapter(const rl_site *site, int64_t rank, double alpha, double dropout) {
-    rl_projection *base = site->projection;
+void rl_attach_adapter(const rl_target *target, int64_t rank, double alpha, double dropout) {
+    rl_projection *base = target->projection;
     if (!reel_ok()) return;
     reel_scope scope = rl_scope_enter_plain(rl_array_of(base->weight)->storage->device);
     base->adapter =
         (rl_adapter){reel_zeros(REEL_SHAPE(rank, base->in_features), adapter_dtype(base)),
                      reel_zeros(REEL_SHAPE(reel_size(base->weight, 0), rank), adapter_dtype(base)),
                      alpha, dropout};
-    add_factor(site, 'A', base->adapter.down);
-    add_factor(site, 'B', base->adapter.up);
+    add_factor(target, 'A', base->adapter.down);
+    add_factor(target, 'B', base->adapter.up);
     rl_scope_leave(scope);
 }
 
-void rl_remove_adapter(const rl_site *site) {
-    rl_adapter *adapter = &site->projection->adapter;
-    rl_remove_member(site->module, adapter->down);
-    rl_remove_member(site->module, adapter->up);
+void rl_remove_adapter(const rl_target *target) {
+    rl_adapter *adapter = &target->projection->adapter;
+    rl_remove_member(target->module, adapter->down);
+    rl_remove_member(target->module, adapter->up);
     *adapter = (rl_adapter){0};
 }
 
 typedef void (*factor_sink)(void *context, const char *path, reel_tensor factor);
 
-static void each_factor(const rl_site *site, factor_sink take, void *context) {
-    const reel_tensor factors[] = {site->projection->adapter.down, site->projection->adapter.up};
+static void each_factor(const rl_target *target, factor_sink take, void *context) {
+    const reel_tensor factors[] = {target->projection->adapter.down,
+                                   target->projection->adapter.up};
     for (int i = 0; i < RL_COUNT(factors) && factors[i]; i++) {
-        char *path = rl_format("%slora_%c", site->prefix, 'A' + i);
+        char *path = rl_format("%slora_%c", target->prefix, 'A' + i);
         take(context, path, factors[i]);
         free(path);
     }
@@ -54,15 +55,15 @@ static void add_to_list(void *list, const char *path, reel_tensor factor) {
     reel_params_add(list, path, factor);
 }
 
-reel_params rl_finish_adapting(reel_module model, const rl_sites *sites) {
+reel_params rl_finish_adapting(reel_module model, const rl_targets *targets) {
     reel_params adapters = reel_params_new();
-    for (int i = 0; i < sites->count; i++) each_factor(&sites->items[i], add_to_list, adapters);
+    for (int i = 0; i < targets->count; i++) each_factor(&targets->items[i], add_to_list, adapters);
     reel_scope scope = rl_scope_enter();
     reel_freeze(reel_parameters(model));
     reel_unfreeze(adapters);
     if (rl_scope_leave(scope) == REEL_OK) return adapters;
-    for (int i = 0; i < sites->count; i++)
-        if (sites->items[i].is_chosen) rl_remove_adapter(&sites->items[i]);
+    for (int i = 0; i < targets->count; i++)
+        if (targets->items[i].is_chosen) rl_remove_adapter(&targets->items[i]);
     return rl_invalid;
 }
 
@@ -75,19 +76,19 @@ static bool check_options(const reel_lora_options *options) {
                       "dropout must be at least 0 and below 1, not %g", options->dropout);
 }
 
-static bool check_unadapted(const rl_sites *sites) {
-    for (int i = 0; i < sites->count; i++)
-        if (sites->items[i].is_chosen && sites->items[i].projection->adapter.down)
+static bool check_unadapted(const rl_targets *targets) {
+    for (int i = 0; i < targets->count; i++)
+        if (targets->items[i].is_chosen && targets->items[i].projection->adapter.down)
             reel_fail(REEL_ERROR_ARGUMENT, "\"%s\" has an adapter already: merge it, or exclude it",
-                      sites->items[i].path);
+                      targets->items[i].path);
     return reel_ok();
 }
 
 /* A starts as a Linear's weight does. */
-static void adapt(const rl_site *site, const reel_lora_options *options) {
-    rl_attach_adapter(site, options->rank, options->alpha, options->dropout);
-    double bound = 1 / sqrt((double)RL_MAX(site->projection->in_features, 1));
-    if (reel_ok()) reel_init_uniform(site->projection->adapter.down, -bound, bound);
+static void adapt(const rl_target *target, const reel_lora_options *options) {
+    rl_attach_adapter(target, options->rank, options->alpha, options->dropout);
+    double bound = 1 / sqrt((double)RL_MAX(target->projection->in_features, 1));
+    if (reel_ok()) reel_init_uniform(target->projection->adapter.down, -bound, bound);
 }
 
 reel_params reel_add_lora_with(reel_module model, const reel_lora_options *options) {
@@ -95,14 +96,14 @@ reel_params reel_add_lora_with(reel_module model, const reel_lora_options *optio
     rl_frame frame;
     rl_frame_enter(&frame, RL_FRAME_OP, "add_lora");
     reel_params adapters = rl_invalid;
-    rl_sites sites;
-    if (rl_find_sites(model, &sites) && check_options(&chosen) &&
-        rl_choose_sites(&sites, chosen.include, chosen.exclude) && check_unadapted(&sites)) {
-        for (int i = 0; i < sites.count; i++)
-            if (sites.items[i].is_chosen) adapt(&sites.items[i], &chosen);
-        adapters = rl_finish_adapting(model, &sites);
+    rl_targets targets;
+    if (rl_find_targets(model, &targets) && check_options(&chosen) &&
+        rl_choose_targets(&targets, chosen.include, chosen.exclude) && check_unadapted(&targets)) {
+        for (int i = 0; i < targets.count; i++)
+            if (targets.items[i].is_chosen) adapt(&targets.items[i], &chosen);
+        adapters = rl_finish_adapting(model, &targets);
     }
-    rl_sites_free(&sites);
+    rl_targets_free(&targets);
     rl_frame_leave(&frame);
     return adapters;
 }
@@ -115,18 +116,18 @@ static void visit_factor(void *visitor, const char *path, reel_tensor factor) {
 
 int rl_list_adapters(reel_module model, reel_visitor *visitor, bool with_tensors) {
     int count = 0;
-    rl_sites sites;
-    rl_find_sites(model, &sites);
-    for (int i = 0; i < sites.count && reel_ok(); i++) {
-        const rl_site *site = &sites.items[i];
-        if (!site->projection->adapter.down) continue;
-        if (with_tensors) each_factor(site, visit_factor, visitor);
-        char *path = rl_format("%slora_alpha", site->prefix);
-        reel_visit_f64(visitor, path, &site->projection->adapter.alpha);
+    rl_targets targets;
+    rl_find_targets(model, &targets);
+    for (int i = 0; i < targets.count && reel_ok(); i++) {
+        const rl_target *target = &targets.items[i];
+        if (!target->projection->adapter.down) continue;
+        if (with_tensors) each_factor(target, visit_factor, visitor);
+        char *path = rl_format("%slora_alpha", target->prefix);
+        reel_visit_f64(visitor, path, &target->projection->adapter.alpha);
         free(path);
         count++;
     }
-    rl_sites_free(&sites);
+    rl_targets_free(&targets);
     return count;
 }
 

@@ -4,11 +4,11 @@
 #include "autograd/ops/tensor/quantised.h"
 #include "nn/lora.h"
 
-static bool check_untied(const rl_sites *sites, const rl_site *site) {
-    const rl_site *other = rl_site_sharing(sites, site, false);
-    return RL_REQUIRE(!site->tied_to && !other, REEL_ERROR_ARGUMENT,
-                      "%sweight is tied to %s, which its adapter must not change", site->prefix,
-                      site->tied_to ? site->tied_to : other->path);
+static bool check_untied(const rl_targets *targets, const rl_target *target) {
+    const rl_target *other = rl_target_sharing(targets, target, false);
+    return RL_REQUIRE(!target->tied_to && !other, REEL_ERROR_ARGUMENT,
+                      "%sweight is tied to %s, which its adapter must not change", target->prefix,
+                      target->tied_to ? target->tied_to : other->path);
 }
 
 /* W + alpha / rank * B A, in f32 or f64. */
@@ -29,9 +29,9 @@ static reel_tensor plain_replacement(reel_tensor weight, reel_tensor sum, const 
     return sum;
 }
 
-static reel_tensor merged(const rl_site *site) {
-    const rl_projection *base = site->projection;
-    char *name = rl_format("%sweight with its adapter", site->prefix);
+static reel_tensor merged(const rl_target *target) {
+    const rl_projection *base = target->projection;
+    char *name = rl_format("%sweight with its adapter", target->prefix);
     reel_scope scope = rl_scope_enter_plain(NULL);
     rl_settings_now()->units.tf32 = false;
     reel_tensor result = rl_is_packed(base)
@@ -42,19 +42,20 @@ static reel_tensor merged(const rl_site *site) {
 }
 
 /* Every new weight is made before any old one is replaced. */
-static void merge_sites(const rl_sites *sites) {
-    reel_tensor *fresh = rl_calloc((size_t)sites->count, sizeof(reel_tensor));
+static void merge_targets(const rl_targets *targets) {
+    reel_tensor *fresh = rl_calloc((size_t)targets->count, sizeof(reel_tensor));
     bool any = false;
-    for (int i = 0; fresh && i < sites->count; i++) {
-        const rl_site *site = &sites->items[i];
-        if (site->projection->adapter.down && check_untied(sites, site)) fresh[i] = merged(site);
+    for (int i = 0; fresh && i < targets->count; i++) {
+        const rl_target *target = &targets->items[i];
+        if (target->projection->adapter.down && check_untied(targets, target))
+            fresh[i] = merged(target);
         any |= fresh[i] != NULL;
     }
     RL_REQUIRE(any, REEL_ERROR_ARGUMENT, "the model has no adapters");
-    for (int i = 0; fresh && i < sites->count && reel_ok(); i++) {
+    for (int i = 0; fresh && i < targets->count && reel_ok(); i++) {
         if (!fresh[i]) continue;
-        rl_replace(sites->items[i].projection->weight, fresh[i]);
-        rl_remove_adapter(&sites->items[i]);
+        rl_replace(targets->items[i].projection->weight, fresh[i]);
+        rl_remove_adapter(&targets->items[i]);
     }
     free(fresh);
 }
@@ -63,9 +64,9 @@ reel_status reel_merge_lora(reel_module model) {
     rl_frame frame;
     rl_frame_enter(&frame, RL_FRAME_OP, "merge_lora");
     reel_scope scope = rl_scope_enter();
-    rl_sites sites;
-    if (rl_find_sites(model, &sites)) merge_sites(&sites);
-    rl_sites_free(&sites);
+    rl_targets targets;
+    if (rl_find_targets(model, &targets)) merge_targets(&targets);
+    rl_targets_free(&targets);
     rl_scope_leave(scope);
     rl_frame_leave(&frame);
     return reel_error_status();

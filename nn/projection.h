@@ -34,23 +34,23 @@ void rl_split_projection(const rl_projection *whole, const int64_t *sizes, int c
                          rl_projection *parts);
 
 /* A projection, as a walk over a model finds it. */
-typedef struct rl_site {
+typedef struct rl_target {
     rl_module *module;
     rl_projection *projection;
     char *path;    /* by which patterns know it */
     char *prefix;  /* of its tensors' paths: "blocks.3.linear1." or "self_attn.in_proj_" */
     char *tied_to; /* the path of the same weight in a layer of another kind, or NULL */
     bool is_chosen;
-} rl_site;
+} rl_target;
 
-typedef RL_LIST(rl_site) rl_sites;
+typedef RL_LIST(rl_target) rl_targets;
 
-/* Each projection once, in the order of the modules. Call rl_sites_free whatever the outcome. */
-bool rl_find_sites(reel_module model, rl_sites *sites);
-void rl_sites_free(rl_sites *sites);
+/* Each projection once, in the order of the modules. Call rl_targets_free whatever the outcome. */
+bool rl_find_targets(reel_module model, rl_targets *targets);
+void rl_targets_free(rl_targets *targets);
 /* Sets is_chosen, by the rules of reel_quantise_options. It fails if that leaves none. */
-bool rl_choose_sites(rl_sites *sites, const char *include, const char *exclude);
-/* Another site with the same weight whose is_chosen is `chosen`, or NULL. */
-const rl_site *rl_site_sharing(const rl_sites *sites, const rl_site *site, bool chosen);
+bool rl_choose_targets(rl_targets *targets, const char *include, const char *exclude);
+/* Another target with the same weight whose is_chosen is `chosen`, or NULL. */
+const rl_target *rl_target_sharing(const rl_targets *targets, const rl_target *target, bool chosen);
 
 #endif

@@ -5,72 +5,72 @@
 #include "nn/projection.h"
 
 /* After the weight has changed its form: a packed one is a buffer, and a plain one a parameter. */
-static void reclassify(const rl_site *site) {
-    const rl_projection *projection = site->projection;
+static void reclassify(const rl_target *target) {
+    const rl_projection *projection = target->projection;
     bool packed = rl_is_packed(projection);
-    for (int i = 0; i < site->module->members.count; i++) {
-        rl_member *member = &site->module->members.items[i];
+    for (int i = 0; i < target->module->members.count; i++) {
+        rl_member *member = &target->module->members.items[i];
         if (member->object->handle != projection->weight) continue;
         member->kind = packed ? RL_BUFFER : RL_PARAMETER;
         member->packed_columns = packed ? projection->in_features : 0;
     }
 }
 
-static void check_site(const rl_sites *sites, const rl_site *site, reel_dtype format) {
-    reel_tensor weight = site->projection->weight;
-    const rl_site *plain = rl_site_sharing(sites, site, false);
-    char *name = rl_format("%sweight", site->prefix);
+static void check_target(const rl_targets *targets, const rl_target *target, reel_dtype format) {
+    reel_tensor weight = target->projection->weight;
+    const rl_target *plain = rl_target_sharing(targets, target, false);
+    char *name = rl_format("%sweight", target->prefix);
     if (!name) return;
-    if (rl_is_packed(site->projection))
+    if (rl_is_packed(target->projection))
         RL_REQUIRE(rl_packed_format(weight) == format, REEL_ERROR_DTYPE,
                    "%s is %s already: load the original weights to make it %s", name,
                    reel_dtype_name(rl_packed_format(weight)), reel_dtype_name(format));
-    else if (site->tied_to || plain)
+    else if (target->tied_to || plain)
         reel_fail(REEL_ERROR_ARGUMENT, "%s is tied to %s, which stays plain: exclude \"%s\"", name,
-                  site->tied_to ? site->tied_to : plain->path, site->path);
+                  target->tied_to ? target->tied_to : plain->path, target->path);
     else
         rl_check_quantisable(weight, name);
     free(name);
 }
 
-static bool keep_only_frozen(rl_sites *sites) {
+static bool keep_only_frozen(rl_targets *targets) {
     bool any = false;
-    for (int i = 0; i < sites->count; i++) {
-        rl_site *site = &sites->items[i];
-        site->is_chosen &= !reel_requires_grad(site->projection->weight);
-        any |= site->is_chosen;
+    for (int i = 0; i < targets->count; i++) {
+        rl_target *target = &targets->items[i];
+        target->is_chosen &= !reel_requires_grad(target->projection->weight);
+        any |= target->is_chosen;
     }
     return RL_REQUIRE(any, REEL_ERROR_ARGUMENT,
                       "only frozen weights can be quantised, and no linear has one: call "
                       "reel_freeze or reel_add_lora first");
 }
 
-static void quantise_site(const rl_site *site, reel_dtype format) {
-    reel_tensor weight = site->projection->weight;
+static void quantise_target(const rl_target *target, reel_dtype format) {
+    reel_tensor weight = target->projection->weight;
     reel_scope scope = rl_scope_enter();
-    if (!rl_is_packed(site->projection)) rl_replace(weight, reel_quantise(weight, format));
+    if (!rl_is_packed(target->projection)) rl_replace(weight, reel_quantise(weight, format));
     rl_scope_leave(scope);
-    reclassify(site);
+    reclassify(target);
 }
 
-static void quantise_sites(rl_sites *sites, const reel_quantise_options *options) {
+static void quantise_targets(rl_targets *targets, const reel_quantise_options *options) {
     if (!rl_check_packed_format(options->format) ||
-        !rl_choose_sites(sites, options->include, options->exclude) ||
-        (options->frozen_only && !keep_only_frozen(sites)))
+        !rl_choose_targets(targets, options->include, options->exclude) ||
+        (options->frozen_only && !keep_only_frozen(targets)))
         return;
-    for (int i = 0; i < sites->count && reel_ok(); i++)
-        if (sites->items[i].is_chosen) check_site(sites, &sites->items[i], options->format);
-    for (int i = 0; i < sites->count; i++)
-        if (sites->items[i].is_chosen) quantise_site(&sites->items[i], options->format);
+    for (int i = 0; i < targets->count && reel_ok(); i++)
+        if (targets->items[i].is_chosen) check_target(targets, &targets->items[i], options->format);
+    for (int i = 0; i < targets->count; i++)
+        if (targets->items[i].is_chosen) quantise_target(&targets->items[i], options->format);
 }
 
 reel_status reel_quantise_linears_with(reel_module model, const reel_quantise_options *options) {
     RL_READ_OPTIONS(reel_quantise_options, chosen, REEL_QUANTISE_DEFAULTS_, options);
     rl_frame frame;
     rl_frame_enter(&frame, RL_FRAME_OP, "quantise_linears");
-    rl_sites sites;
-    if (rl_find_sites(model, &sites)) quantise_sites(&sites, &chosen);
-    rl_sites_free(&sites);
+    rl_targets targets;
+    if (rl_find_targets(model, &targets)) quantise_targets(&targets, &chosen);
+    rl_targets_free(&targets);
     rl_frame_leave(&frame);
     return reel_error_status();
 }
@@ -78,28 +78,28 @@ reel_status reel_quantise_linears_with(reel_module model, const reel_quantise_op
 RL_DEFINE_DEFAULTS(reel_quantise_defaults, reel_quantise_options, REEL_QUANTISE_DEFAULTS_)
 
 /* Every plain weight is made before any packed one is replaced. A tied one is made once. */
-static void dequantise_sites(rl_sites *sites, reel_dtype dtype) {
-    reel_tensor *plain = rl_calloc((size_t)sites->count, sizeof(reel_tensor));
-    for (int i = 0; plain && i < sites->count; i++) {
-        rl_site *site = &sites->items[i];
-        const rl_projection *projection = site->projection;
-        site->is_chosen = rl_is_packed(projection) && !rl_site_sharing(sites, site, true);
-        if (site->is_chosen)
+static void dequantise_targets(rl_targets *targets, reel_dtype dtype) {
+    reel_tensor *plain = rl_calloc((size_t)targets->count, sizeof(reel_tensor));
+    for (int i = 0; plain && i < targets->count; i++) {
+        rl_target *target = &targets->items[i];
+        const rl_projection *projection = target->projection;
+        target->is_chosen = rl_is_packed(projection) && !rl_target_sharing(targets, target, true);
+        if (target->is_chosen)
             plain[i] = reel_set_requires_grad(
                 reel_dequantise(projection->weight, projection->in_features, dtype), false);
     }
-    for (int i = 0; plain && i < sites->count && reel_ok(); i++) {
-        if (plain[i]) rl_replace(sites->items[i].projection->weight, plain[i]);
-        reclassify(&sites->items[i]);
+    for (int i = 0; plain && i < targets->count && reel_ok(); i++) {
+        if (plain[i]) rl_replace(targets->items[i].projection->weight, plain[i]);
+        reclassify(&targets->items[i]);
     }
     free(plain);
 }
 
 reel_status reel_dequantise_linears(reel_module model, reel_dtype dtype) {
     reel_scope scope = rl_scope_enter_plain(NULL);
-    rl_sites sites;
-    if (rl_find_sites(model, &sites)) dequantise_sites(&sites, dtype);
-    rl_sites_free(&sites);
+    rl_targets targets;
+    if (rl_find_targets(model, &targets)) dequantise_targets(&targets, dtype);
+    rl_targets_free(&targets);
     return rl_scope_leave(scope);
 }
 

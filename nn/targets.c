@@ -1,0 +1,117 @@
+/* Finding a model's projections, and choosing among them. */
+#include "nn/projection.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#define SPACES " \t\r\n"
+
+typedef void (*module_visit)(rl_targets *targets, rl_module *module, const char *path);
+
+static char *joined(const char *path, const char *name, const char *suffix) {
+    return rl_format("%s%s%s%s", path, *path ? "." : "", name, suffix);
+}
+
+static void walk(rl_targets *targets, rl_module *module, const char *path, module_visit visit) {
+    visit(targets, module, path);
+    for (int i = 0; i < module->members.count && reel_ok(); i++) {
+        const rl_member *member = &module->members.items[i];
+        char *below = member->kind == RL_CHILD ? joined(path, member->name, "") : NULL;
+        if (below) walk(targets, (rl_module *)member->object, below, visit);
+        free(below);
+    }
+}
+
+static void add_targets(rl_targets *targets, rl_module *module, const char *path) {
+    for (int i = 0; module->projection_count > 0 && i < targets->count; i++)
+        if (targets->items[i].module == module) return;
+    for (int i = 0; i < module->projection_count; i++) {
+        const char *name = module->projections[i].name;
+        if (!RL_PUSH(*targets, (rl_target){module, &module->projections[i]})) return;
+        rl_target *target = &targets->items[targets->count - 1];
+        target->path = name ? joined(path, name, "") : rl_format("%s", path);
+        target->prefix = name ? joined(path, name, "_") : joined(path, "", "");
+    }
+}
+
+static bool is_projected(const rl_module *module, reel_object tensor) {
+    for (int i = 0; i < module->projection_count; i++)
+        if (module->projections[i].weight == tensor) return true;
+    return false;
+}
+
+static void note_ties(rl_targets *targets, rl_module *module, const char *path) {
+    for (int i = 0; i < module->members.count; i++) {
+        const rl_member *member = &module->members.items[i];
+        if (is_projected(module, member->object->handle)) continue;
+        for (int j = 0; j < targets->count; j++) {
+            rl_target *target = &targets->items[j];
+            if (target->projection->weight == member->object->handle && !target->tied_to)
+                target->tied_to = joined(path, member->name, "");
+        }
+    }
+}
+
+bool rl_find_targets(reel_module model, rl_targets *targets) {
+    *targets = (rl_targets){0};
+    rl_module *root = model ? rl_module_use(model) : NULL;
+    if (root) walk(targets, root, "", add_targets);
+    if (root && reel_ok()) walk(targets, root, "", note_ties);
+    return reel_ok();
+}
+
+void rl_targets_free(rl_targets *targets) {
+    for (int i = 0; i < targets->count; i++) {
+        free(targets->items[i].path);
+        free(targets->items[i].prefix);
+        free(targets->items[i].tied_to);
+    }
+    free(targets->items);
+}
+
+static void mark(rl_targets *targets, const char *pattern, bool chosen) {
+    bool matched = false;
+    for (int i = 0; i < targets->count; i++) {
+        if (fnmatch(pattern, targets->items[i].path, 0) != 0) continue;
+        targets->items[i].is_chosen = chosen;
+        matched = true;
+    }
+    if (!matched)
+        reel_fail(REEL_ERROR_ARGUMENT,
+                  "the pattern \"%s\" of .%s matches no linear: the first is named \"%s\"", pattern,
+                  chosen ? "include" : "exclude", targets->items[0].path);
+}
+
+static void mark_each(rl_targets *targets, const char *patterns, bool chosen) {
+    while (patterns && *(patterns += strspn(patterns, SPACES)) && reel_ok()) {
+        int length = (int)strcspn(patterns, SPACES);
+        char *pattern = rl_format("%.*s", length, patterns);
+        if (pattern) mark(targets, pattern, chosen);
+        free(pattern);
+        patterns += length;
+    }
+}
+
+bool rl_choose_targets(rl_targets *targets, const char *include, const char *exclude) {
+    if (!RL_REQUIRE(targets->count > 0, REEL_ERROR_ARGUMENT, "the model has no linear layer"))
+        return false;
+    for (int i = 0; i < targets->count; i++)
+        targets->items[i].is_chosen = !include && !targets->items[i].tied_to;
+    mark_each(targets, include, true);
+    mark_each(targets, exclude, false);
+    bool any = false;
+    for (int i = 0; i < targets->count; i++) any |= targets->items[i].is_chosen;
+    return RL_REQUIRE(any, REEL_ERROR_ARGUMENT,
+                      "no linear is left: all are excluded, or tied to other layers");
+}
+
+const rl_target *rl_target_sharing(const rl_targets *targets, const rl_target *target,
+                                   bool chosen) {
+    for (int i = 0; i < targets->count; i++) {
+        const rl_target *other = &targets->items[i];
+        if (other != target && other->is_chosen == chosen &&
+            other->projection->weight == target->projection->weight)
+            return other;
+    }
+    return NULL;
+}
