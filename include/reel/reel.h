@@ -13,6 +13,8 @@
 #include <reel/data/transforms.h>
 #include <reel/device.h>
 #include <reel/diff.h>
+#include <reel/diff/models.h>
+#include <reel/diff/record.h>
 #include <reel/dist.h>
 #include <reel/dlpack.h>
 #include <reel/error.h>
