@@ -28,7 +28,8 @@ char *rl_diff_verdict(const rl_diff *diff) {
     static const char *const when[] = {"", "in the forward pass", "in the backward pass",
                                        "in the update"};
     const rl_diff_finding *first = rl_diff_first_finding(diff, REEL_DIFF_ANY_PHASE);
-    if (!first) return rl_format("Equal");
+    int unpaired = diff->unpaired[RL_DIFF_A].list.count + diff->unpaired[RL_DIFF_B].list.count;
+    if (!first) return rl_format("Equal%s", unpaired ? " in what both sides have" : "");
     if (!diff->is_of_runs)
         return rl_format("Different: in %" PRId64 " entr%s", diff->diverged,
                          diff->diverged == 1 ? "y" : "ies");
