@@ -110,7 +110,7 @@ static void assert_product(reel_tensor actual, reel_tensor a, reel_tensor b, ree
     reel_dtype dtype = reel_dtype_of(actual);
     double unit = roundings * units[dtype] + 8 * units[dtype == REEL_F64 ? dtype : REEL_F32];
     a = reel_cast(on_cpu(a), REEL_F64);
-    bias = bias ? reel_cast(on_cpu(bias), REEL_F64) : reel_scalar(0);
+    bias = bias ? reel_cast(on_cpu(bias), REEL_F64) : reel_full_like(reel_select(b, 0, 0), 0);
     reel_tensor error = reel_sub(on_cpu(actual), reel_add(reel_matmul(a, b), bias));
     reel_tensor terms = reel_add(reel_matmul(reel_abs(a), reel_abs(b)), reel_abs(bias));
     assert_true(largest(reel_div(error, terms)) <= unit);
