@@ -20,7 +20,7 @@ target_link_libraries(gpt PRIVATE gpt_support)
 add_library(gpt2_support STATIC bpe.c bpe_parse.c gpt2_folder.c)
 target_link_libraries(gpt2_support PUBLIC gpt_support PRIVATE deps::PCRE2)
 
-add_executable(gpt2 gpt2.c)
+add_executable(gpt2 gpt2.c gpt2_adapters.c)
 target_link_libraries(gpt2 PRIVATE gpt2_support)
 
 add_executable(poisson poisson.c)

@@ -14,7 +14,7 @@ typedef struct own_flag {
     bool required; /* of a text */
 } own_flag;
 
-enum { MOST_OWN_FLAGS = 16 };
+enum { MOST_OWN_FLAGS = 24 };
 
 /* What differs from one example to the next. */
 typedef struct usage {

@@ -1,5 +1,7 @@
 /* Fine-tunes a pretrained GPT-2 on a text file, samples from it, and exports it for `transformers`.
- * Under mpirun or srun, the ranks share each batch. */
+ * Its linears can be quantised, and tuned through LoRA adapters. Under mpirun or srun, the ranks
+ * share each batch. */
+#include "gpt2_adapters.h"
 #include "gpt2_folder.h"
 #include "gpt_training.h"
 #include "model_folder.h"
@@ -15,7 +17,8 @@ static gpt_sampling sampling = {.temperature = 0.8, .top_k = 50};
 static int64_t sample_length = 100;
 static double dropout;
 static bool recompute;
-static const char *model_path, *export_path, *prompt;
+static const char *model_path, *export_path, *prompt, *weight_format;
+static adapter_flags lora;
 
 static const usage example = {
     .summary = "Samples from a pretrained GPT-2, after fine-tuning it if --data is given.",
@@ -36,6 +39,13 @@ static const usage example = {
             {"dropout", "probability of dropping", .real = &dropout},
             {"recompute", "trade time for memory: compute each block again in backward",
              .on = &recompute},
+            {"quantize", "int8 or int4: hold the blocks' linears in that, frozen",
+             .text = &weight_format},
+            {"lora", "train only adapters of this rank; try --lr 1e-3", .integer = &lora.rank},
+            {"load-adapters", "a file of adapters, or a checkpoint of a run with --lora",
+             .text = &lora.load_path},
+            {"save-adapters", "a .safetensors file for them alone", .text = &lora.save_path},
+            {"merge", "fold the adapters into the weights before sampling", .on = &lora.merge},
             {"sample", "tokens to generate at the end", .integer = &sample_length},
             {"prompt", "what the sample continues (default: a new document)", .text = &prompt},
             {"temperature", "of the sample; 0 takes the likeliest token",
@@ -57,13 +67,27 @@ static void read_data(gpt_run *run, const gpt2_folder *folder) {
     free(bytes);
 }
 
+static void print_loss(const gpt_run *run, const char *which) {
+    double loss = gpt_validation_loss(run);
+    if (reel_ok() && reel_world_rank() == 0)
+        fprintf(stderr, "The %s model's validation loss is %.4f\n", which, loss);
+}
+
 static bool fine_tune(gpt_run *run, reel_module model) {
     reel_seed(run->given->seed);
     gpt_prepare(run, model);
-    double loss = gpt_validation_loss(run);
-    if (reel_ok() && reel_world_rank() == 0)
-        fprintf(stderr, "The pretrained model's validation loss is %.4f\n", loss);
+    print_loss(run, "pretrained");
     return gpt_train(run);
+}
+
+/* `transformers` takes neither packed weights nor adapters, so an export has them in its f32. */
+static void finish_weights(const gpt_run *run, reel_module model) {
+    if (lora.save_path && reel_world_rank() == 0)
+        reel_write_tensors(lora.save_path, reel_lora_state(model));
+    if (export_path) reel_dequantise_linears(model, REEL_F32);
+    if (!run->adapters || !(export_path || lora.merge)) return;
+    reel_merge_lora(model);
+    if (run->given->data) print_loss(run, "merged");
 }
 
 static void print_sample(const flags *given, const bpe *tokenizer, reel_module model) {
@@ -86,8 +110,13 @@ static bool use_model(const flags *given, gpt2_folder *folder) {
     if (leads && export_path) prepare_export(folder->path, export_path);
     folder->config.dropout = dropout;
     folder->config.recompute = recompute;
+    folder->config.quantised = recipe.quantised;
     reel_module model = gpt2_load(folder);
+    if (leads && weight_format) print_weight_memory(model, &folder->config);
+    reel_seed(given->seed);
+    run.adapters = adapt(model, &lora);
     bool saved = !given->data || fine_tune(&run, model);
+    finish_weights(&run, model);
     if (leads && export_path) gpt2_export(folder, model, export_path);
     if (leads && sample_length > 0) print_sample(given, &folder->tokenizer, model);
     if (given->data) gpt_print_figures(&run);
@@ -96,6 +125,9 @@ static bool use_model(const flags *given, gpt2_folder *folder) {
 
 int main(int argc, char **argv) {
     flags given = flags_parse(argc, argv, &example);
+    recipe.quantised = parse_weight_format(weight_format);
+    check_adapter_flags(&lora, &given);
+    if (!reel_ok()) flags_refuse(given.program);
     reel_scope all = reel_scope_open();
     reel_join_world(.timeout = given.timeout);
     reel_use_device(flags_device(&given));

@@ -18,10 +18,10 @@ typedef struct gpt2_folder {
 gpt2_folder gpt2_open(const char *path);
 void gpt2_close(gpt2_folder *folder);
 
-/* The model of folder->config with the folder's weights, in f32 on the default device. */
+/* The model of folder->config with the folder's weights, on the default device. */
 reel_module gpt2_load(const gpt2_folder *folder);
 
-/* Fills the folder `path` like `source`, but with the model's weights. */
+/* Fills the folder `path` like `source`, but with the model's weights, which are plain. */
 void gpt2_export(const gpt2_folder *source, reel_module model, const char *path);
 
 #endif

@@ -16,6 +16,7 @@ static reel_tensor forward(void *self, reel_tensor tokens) {
     return reel_forward(m->head, reel_forward(m->norm, x));
 }
 
+/* Each is quantised as soon as it is made, so that they are never all in f32. */
 static reel_module blocks(const gpt_config *c) {
     reel_module *each = calloc((size_t)c->layers, sizeof(reel_module));
     if (!each) reel_fail(REEL_ERROR_MEMORY, "out of memory for the list of layers");
@@ -25,6 +26,7 @@ static reel_module blocks(const gpt_config *c) {
             .dropout = c->dropout, .layer_norm_eps = c->norm_eps, .bias = c->bias,
             .norm_first = true, .batch_first = true, .causal = true);
         reel_set_recompute(each[i], c->recompute);
+        if (c->quantised != REEL_AUTO) reel_quantise_linears(each[i], .format = c->quantised);
     }
     reel_module all = reel_sequential_of(each, (int)c->layers);
     free(each);

@@ -8,7 +8,8 @@ typedef struct gpt_config {
     int64_t vocabulary, context, width, heads, layers;
     double dropout, norm_eps;
     bool bias;
-    bool recompute; /* keep only each block's input for backward */
+    bool recompute;       /* keep only each block's input for backward */
+    reel_dtype quantised; /* the format of the blocks' linears; REEL_AUTO to keep them plain */
 } gpt_config;
 
 /* From tokens [B, T] to logits [B, T, vocabulary]. Under a KV cache, they follow those it holds. */

@@ -13,6 +13,7 @@ static void list_state(void *context, reel_visitor *visitor) {
     reel_visit_constant(visitor, "context", run->recipe.context);
     reel_visit_constant(visitor, "heads", run->recipe.heads);
     reel_visit_constant(visitor, "text_checksum", run->recipe.text_checksum);
+    if (run->adapters) reel_visit_constant(visitor, "quantised", run->recipe.quantised);
 }
 
 void gpt_split_text(gpt_run *run, reel_tensor tokens, const char *unit) {
@@ -32,7 +33,7 @@ void gpt_prepare(gpt_run *run, reel_module model) {
     /* The windows keep this stream. Dropout gets another, of which each rank has its own part. */
     run->windows = reel_current_rng();
     reel_use_rng(reel_rng_new(~(uint64_t)run->given->seed));
-    reel_params params = reel_parameters(run->model);
+    reel_params params = run->adapters ? run->adapters : reel_parameters(run->model);
     run->adamw = reel_adamw(params, .lr = run->recipe.peak_rate, .beta2 = 0.99, .weight_decay = 0.1,
                             .clip_norm = 1);
     reel_optim_group(run->adamw, reel_params_of_rank(params, 0, 1), .weight_decay = 0);
@@ -41,7 +42,8 @@ void gpt_prepare(gpt_run *run, reel_module model) {
                        .bf16_transfer = run->given->bf16_transfer);
     run->amp = reel_amp_new(.dtype = run->given->precision);
     if (!run->given->checkpoint) return;
-    run->checkpoint = reel_checkpoint_new(run->given->checkpoint, .model = run->model,
+    reel_object saved = run->adapters ? (reel_object)reel_lora_state(model) : model;
+    run->checkpoint = reel_checkpoint_new(run->given->checkpoint, .model = saved,
                                           .optim = run->adamw, .amp = run->amp);
     reel_checkpoint_add(run->checkpoint, "recipe", reel_stateful_new(list_state, run));
 }

@@ -10,12 +10,14 @@ typedef struct gpt_recipe {
     int64_t steps, context, heads, text_checksum;
     double peak_rate;
     int64_t validation_windows; /* at most */
+    reel_dtype quantised;       /* as in gpt_config */
 } gpt_recipe;
 
-/* The caller sets the first two fields. */
+/* The caller sets the first two fields, and may set the third. */
 typedef struct gpt_run {
     const flags *given;
     gpt_recipe recipe;
+    reel_params adapters; /* if given, these alone are trained, and saved in checkpoints */
     reel_tensor train_tokens, validation_tokens;
     reel_module model;
     reel_optim adamw;

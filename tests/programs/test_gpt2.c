@@ -153,6 +153,41 @@ TEST(resumes_exactly) {
     assert_true(same_checkpoints("run.h5", "unbroken.h5"));
 }
 
+#define ON_INT4(...) TUNE("--quantize", "int4", "--sample", "0", __VA_ARGS__)
+
+static double final_loss(outcome run) {
+    assert_succeeded(run);
+    return number_after(run.out, " val_loss=");
+}
+
+TEST(lora_on_int4_learns_and_its_adapters_load_and_merge) {
+    write_model();
+    outcome run = ON_INT4("--lora", "4", "--steps", "40", "--save-adapters", "a.safetensors",
+                          "--export", "tuned");
+    double tuned = final_loss(run);
+    assert_true(tuned < number_after(run.err, "pretrained model's validation loss is ") - 1.5);
+    assert_int_equal(reel_params_count(reel_read_tensors("a.safetensors")), 4 * 3);
+    assert_float_equal(final_loss(TUNE("--model", "tuned", "--stop-after", "0")), tuned, 2e-4);
+
+    run = ON_INT4("--load-adapters", "a.safetensors", "--stop-after", "0", "--merge");
+    assert_float_equal(final_loss(run), tuned, 0);
+    double rounded_again = number_after(run.err, "merged model's validation loss is ");
+    assert_float_equal(rounded_again, tuned, 0.1);
+}
+
+TEST(lora_resumes_from_a_checkpoint_without_the_base) {
+#define WITH_LORA(...) ON_INT4("--lora", "2", "--steps", "4", "--recompute", __VA_ARGS__)
+    write_model();
+    assert_succeeded(WITH_LORA("--checkpoint", "unbroken.h5"));
+    assert_succeeded(WITH_LORA("--checkpoint", "run.h5", "--stop-after", "2"));
+    assert_ended(WITH_LORA("--checkpoint", "run.h5", "--quantize", "int8"), FAILED, "quantised");
+    assert_succeeded(WITH_LORA("--checkpoint", "run.h5"));
+    assert_true(same_checkpoints("run.h5", "unbroken.h5"));
+    reel_archive file = reel_archive_open("run.h5");
+    for (int i = 0; i < reel_archive_count(file); i++)
+        assert_null(strstr(reel_archive_entry(file, i).name, "weight"));
+}
+
 static void check_config_refused(const char *config, const char *message) {
     write_to("tiny/config.json", config);
     assert_ended(RUN(PROGRAM, "--model", "tiny"), FAILED, message);
@@ -166,6 +201,11 @@ TEST(wrong_input_is_named) {
     assert_ended(TUNE("--context", "25"), FAILED, "the model sees only 24");
     assert_ended(TUNE("--export", "./tiny/"), FAILED, "would overwrite the pretrained model");
     assert_ended(TUNE("--export", "text.txt"), FAILED, "cannot export to text.txt");
+    assert_ended(TUNE("--quantize", "int2"), WRONG_USAGE, "int8 or int4");
+    assert_ended(TUNE("--merge"), WRONG_USAGE, "needs --lora or --load-adapters");
+    assert_ended(TUNE("--lora", "2", "--save-adapters", "none/a.safetensors"), WRONG_USAGE,
+                 "cannot save adapters");
+    assert_ended(TUNE("--load-adapters", "tiny/model.safetensors"), FAILED, "has no adapter");
     write_text("aaaa ", 10);
     assert_ended(TUNE("--steps", "1"), FAILED, "text.txt has 20 tokens");
     check_config_refused(CONFIG("\"layers\": 1"), "must give n_layer");
@@ -182,6 +222,8 @@ int main(void) {
         FOLDER_CASE(fine_tunes_and_the_export_recites),
         FOLDER_CASE(an_export_has_the_names_and_layouts_of_its_source),
         FOLDER_CASE(resumes_exactly),
+        FOLDER_CASE(lora_on_int4_learns_and_its_adapters_load_and_merge),
+        FOLDER_CASE(lora_resumes_from_a_checkpoint_without_the_base),
         FOLDER_CASE(wrong_input_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
