@@ -58,6 +58,19 @@ void rl_visit_packed(reel_visitor *visitor, int64_t columns) {
     if (reel_ok()) visitor->state->items[visitor->state->count - 1].packed_columns = columns;
 }
 
+void rl_visit_optional(reel_visitor *visitor, const char *name) {
+    char *prefix = path_for(visitor, name, ".");
+    if (prefix && !RL_PUSH(visitor->state->optional, prefix)) free(prefix);
+}
+
+bool rl_is_optional(const rl_state *state, const char *entry_name) {
+    for (int i = 0; i < state->optional.count; i++) {
+        const char *prefix = state->optional.items[i];
+        if (strncmp(entry_name, prefix, strlen(prefix)) == 0) return true;
+    }
+    return false;
+}
+
 bool rl_check_stateful(reel_object object) {
     const rl_object *found = rl_use(object, NULL);
     return found && RL_REQUIRE(found->class->list_state, REEL_ERROR_ARGUMENT,
@@ -120,6 +133,8 @@ bool rl_check_unshared(const rl_state_entry *entry) {
 void rl_state_free(rl_state *state) {
     for (int i = 0; i < state->count; i++) free(state->items[i].name);
     free(state->items);
+    for (int i = 0; i < state->optional.count; i++) free(state->optional.items[i]);
+    free((void *)state->optional.items);
     *state = (rl_state){0};
 }
 

@@ -28,9 +28,19 @@ typedef struct rl_state_entry {
     int64_t constant;
     rl_share_of_entry share;
     int64_t packed_columns; /* of the matrix that a quantised weight stands for; else 0 */
+    bool is_absent;         /* from the checkpoint that is being loaded; only if it is optional */
 } rl_state_entry;
 
-typedef RL_LIST(rl_state_entry) rl_state;
+typedef struct rl_state {
+    rl_state_entry *items;
+    int count, capacity;
+    RL_LIST(char *) optional; /* paths that end in '.' */
+} rl_state;
+
+/* Makes all entries "name.*" optional. They are tensors, and a checkpoint may lack some, which load
+ * as zeros, or have others, which are passed over. */
+void rl_visit_optional(reel_visitor *visitor, const char *name);
+bool rl_is_optional(const rl_state *state, const char *entry_name);
 
 /* These say more of the entry just listed. */
 void rl_visit_share(reel_visitor *visitor, rl_share_of_entry share);

@@ -52,7 +52,7 @@ bool rl_save_file(rl_series *series, double metric, rl_file_filler fill, const v
 void rl_write_entry(void *hdf5, const char *path, reel_tensor value);
 
 /* Fails, and lists the differences, unless the file has exactly the entries of `contents`, with
- * their shapes, dtypes and constants. `path` is for the message. */
+ * their shapes, dtypes and constants, but for optional ones. `path` is for the message. */
 bool rl_match_contents(rl_hdf5 *hdf5, const char *path, const rl_contents *contents, bool partial);
 
 #endif

@@ -15,7 +15,8 @@ typedef RL_LIST(staged_value) staged_values;
 static staged_value stage_entry(rl_hdf5 *hdf5, const char *path, const rl_state_entry *entry) {
     staged_value staged = {entry};
     reel_scope scope = reel_scope_open();
-    reel_tensor value = rl_hdf5_read_tensor(hdf5, path);
+    reel_tensor value = entry->is_absent ? reel_zeros(rl_entry_shape(entry), rl_entry_dtype(entry))
+                                         : rl_hdf5_read_tensor(hdf5, path);
     if (entry->kind == RL_ENTRY_TENSOR) {
         if (entry->share.is_shared)
             value = rl_take_share(&entry->share, value, reel_shape_of(entry->tensor));

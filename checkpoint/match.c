@@ -74,15 +74,18 @@ static void compare_entry(comparison *compared, const char *path, const rl_state
 static void compare_section(comparison *compared, const rl_section *section) {
     listing found = list_group(compared->hdf5, section->group);
     for (int i = 0; reel_ok() && i < section->state.count; i++) {
-        const rl_state_entry *entry = &section->state.items[i];
+        rl_state_entry *entry = &section->state.items[i];
         char *path = rl_entry_path(section, entry);
         if (!path) break;
-        if (claim(&found, entry->name))
+        entry->is_absent = !claim(&found, entry->name);
+        if (!entry->is_absent)
             compare_entry(compared, path, entry);
-        else
+        else if (!rl_is_optional(&section->state, entry->name))
             rl_note_difference(&compared->found, RL_MISSING, "%s", path);
         free(path);
     }
+    for (int i = 0; reel_ok() && i < found.names.count; i++)
+        found.claimed[i] |= rl_is_optional(&section->state, found.names.items[i]);
     finish_listing(compared, &found, section->group);
 }
 
