@@ -11,6 +11,7 @@ enum { LARGEST_TILE = 1024 };
 static void destroy(void *object) {
     rl_amp *self = object;
     rl_free_places(self);
+    rl_fp8_free(&self->fp8);
     rl_drop(self->policy);
 }
 
@@ -19,6 +20,7 @@ static void list_state(void *object, reel_visitor *visitor) {
     reel_visit_f64(visitor, "scale", &self->scale);
     reel_visit_i64(visitor, "good_steps", &self->good_steps);
     reel_visit_i64(visitor, "skipped", &self->skipped);
+    rl_fp8_list_state(&self->fp8, visitor);
 }
 
 const rl_class rl_amp_class = {"mixed-precision setting", destroy, list_state};
@@ -124,6 +126,7 @@ static void set_up(rl_amp *self) {
     settle_options(self);
     if (reel_ok()) rl_find_places(self, self->options.model);
     if (reel_ok()) rl_start_planning(self);
+    if (reel_ok()) rl_fp8_start(self);
     if (reel_ok() && self->options.model) rl_prepare_model(self, self->options.model);
     self->options.model = NULL;
     self->options.policy = NULL;

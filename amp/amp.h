@@ -3,6 +3,7 @@
 #define RL_AMP_AMP_H
 
 #include "amp/formats.h"
+#include "amp/fp8.h"
 #include "amp/policy.h"
 #include "autograd/scope.h"
 #include "base/index_map.h"
@@ -30,6 +31,7 @@ typedef struct rl_amp {
 
     double scale;
     int64_t good_steps, skipped;
+    rl_fp8 fp8;
 } rl_amp;
 
 extern const rl_class rl_amp_class;
@@ -47,7 +49,7 @@ reel_dtype rl_linear_format(const rl_amp *self, const rl_place *place);
  * for any other op. */
 bool rl_product_sides(const reel_op *op, const reel_op_call *call, int64_t sides[3]);
 
-/* Gives the model what its formats need: packed weights, scales, or bf16 weights. */
+/* Gives the model what its formats need: packed weights, or bf16 weights. */
 void rl_prepare_model(const rl_amp *self, reel_module model);
 
 #endif

@@ -55,6 +55,7 @@ bool reel_amp_step(reel_amp amp, reel_optim optim) {
     if (!optimizer) return false;
     rl_step_result step =
         rl_optim_step(optimizer, self && self->options.scaling != REEL_SCALING_OFF);
+    if (self) rl_fp8_advance(&self->fp8, step.overflowed, optimizer->peers != NULL);
     if (!self || !reel_ok()) return false;
     if (step.overflowed)
         back_off(self, optimizer, &step);

@@ -184,6 +184,8 @@ static void apply(const reel_op *op, reel_op_call call, int wanted) {
             call.out[i] = rl_invalid;
         return;
     }
+    const rl_cast_policy *policy = rl_settings_now()->autocast;
+    if (policy && policy->stand_in && policy->stand_in(policy, op, &call)) return;
     application self = {op, call};
     rl_frame frame;
     rl_frame_enter(&frame, RL_FRAME_OP, op->name);

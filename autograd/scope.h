@@ -28,6 +28,10 @@ typedef struct rl_cast_policy {
                        const reel_op_call *call);
     /* The place of a module that is called from the place `caller`. May be NULL. */
     int (*place_of)(const struct rl_cast_policy *policy, reel_object module, int caller);
+    /* May run other ops in place of one that has a single output, and then returns true. May be
+     * NULL. */
+    bool (*stand_in)(const struct rl_cast_policy *policy, const reel_op *op,
+                     const reel_op_call *call);
     bool wants_plain_ops; /* its plans differ among ops that a layer would otherwise join */
 } rl_cast_policy;
 

@@ -82,6 +82,8 @@ rl_repeated_linear rl_begin_repeated_linear(reel_tensor weight, reel_tensor bias
     if (!weight || steps < 2 || !reel_grad_enabled() || !reel_requires_grad(weight) ||
         rl_wants_plain_ops())
         return self;
+    const rl_cast_policy *policy = rl_settings_now()->autocast;
+    if (policy && policy->stand_in) return self; /* fp8 must see each step's linear op */
     self.g_tokens = rl_calloc(2 * (size_t)steps, sizeof(reel_tensor));
     if (!self.g_tokens) return self;
     self.x_tokens = self.g_tokens + steps;

@@ -33,7 +33,7 @@ typedef struct reel_amp_options {
      *   REEL_F16, REEL_BF16  inputs are cast, and the result has that dtype
      *   REEL_TF32            f32 tensors, rounded by a GPU's tensor cores
      *   REEL_F64             inputs are widened, and the result is rounded to f32
-     *   REEL_F8_E4M3         .model's Linear modules; other products are bf16
+     *   REEL_F8_E4M3         linears with a weight of .model's; other products are bf16
      *   REEL_I8, REEL_I4     .model's frozen Linear modules are quantised; products are f32 */
     reel_dtype dtype;
     /* For paths in .policy, fp8, quantising and pure bf16. The last three change it, so make the
@@ -61,8 +61,8 @@ typedef struct reel_amp_options {
     .max_skips = 100,
 
 /* A setting that the device or another setting rules out is an error that says why. The device is
- * that of .model's parameters, or else the default one. A checkpoint keeps the loss scale and none
- * of the options, so a run may resume under others. */
+ * that of .model's parameters, or else the default one. A checkpoint keeps the loss scale, fp8's
+ * scales and none of the options, so a run may resume under others. */
 #define reel_amp_new(...) \
     REEL_CALL0_(reel_amp_new_with, reel_amp_options, REEL_AMP_DEFAULTS_, __VA_ARGS__)
 REEL_API reel_amp reel_amp_new_with(const reel_amp_options *options);
@@ -88,6 +88,10 @@ REEL_API bool reel_amp_step(reel_amp amp, reel_optim optim);
 REEL_API reel_dtype reel_amp_dtype(reel_amp amp);
 REEL_API double reel_amp_scale(reel_amp amp);
 REEL_API int64_t reel_amp_skipped(reel_amp amp); /* steps skipped so far */
+/* A copy of the three scales by which the fp8 layer of this weight, such as "blocks.0.fc.weight",
+ * multiplies its input, its weight and its incoming gradient before it rounds them. reel_amp_step
+ * moves them. A tensor whose scale is 0 has no history yet, and is scaled by its own values. */
+REEL_API reel_tensor reel_amp_fp8_scales(reel_amp amp, const char *weight);
 
 REEL_END_DECLS
 #endif

@@ -32,7 +32,7 @@ function(gpu_suite name source)
     set(libraries reel_on_gpu)
   endif()
   # These need nothing internal, so they too leave their copy of Reel out of the bundle.
-  if(name MATCHES "^(device|dlpack|training)$")
+  if(name MATCHES "^(device|dlpack|training|fp8_training)$")
     list(APPEND libraries reel)
   endif()
   reel_test(cuda_${name} SOURCES ${source} LIBRARIES ${libraries})
@@ -61,6 +61,7 @@ endforeach()
 gpu_suite(resume ../checkpoint/test_resume.c)
 gpu_suite(dlpack ../io/test_dlpack.c)
 gpu_suite(optim_rules ../optim/test_rules.c)
+gpu_suite(fp8_training ../amp/test_fp8_training.c)
 gpu_suite(loss_scaling ../amp/test_scaling.c)
 
 # Sanitizers cannot follow the simulator's fibers.

@@ -19,7 +19,7 @@ small_run small_run_new(reel_device device, reel_dtype precision, int64_t batch)
         reel_nn_relu(), reel_nn_linear(16, CLASSES));
     run.optim = reel_sgd(reel_parameters(run.net), .lr = 0.05, .momentum = 0.9, .clip_norm = 1);
     reel_cosine(run.optim, 100);
-    run.amp = reel_amp_new(.dtype = precision, .init_scale = 256);
+    run.amp = reel_amp_new(.dtype = precision, .model = run.net, .init_scale = 256);
     return run;
 }
 

@@ -28,6 +28,7 @@ static int64_t waits_in_steady_steps(reel_dtype precision, int steps) {
 TEST(a_steady_step_prepares_nothing_and_only_fp16_waits) {
     assert_int_equal(waits_in_steady_steps(REEL_F32, 4), 0);
     assert_int_equal(waits_in_steady_steps(REEL_BF16, 4), 0);
+    assert_int_equal(waits_in_steady_steps(REEL_F8_E4M3, 4), 0);
     assert_in_range(waits_in_steady_steps(REEL_F16, 4), 4, 4 * 4);
 }
 

@@ -82,6 +82,28 @@ TEST(the_same_number_of_ranks_resumes_to_the_same_bits) {
     }
 }
 
+static training in_fp8(uint64_t seed) {
+    training run = new_training(WHOLE, 0.3, seed);
+    run.amp = reel_amp_new(.dtype = REEL_F8_E4M3, .model = run.model);
+    reel_autocast(run.amp);
+    return run;
+}
+
+TEST(the_ranks_share_their_fp8_scales_and_so_resume_to_the_same_bits) {
+    training unbroken = in_fp8(1);
+    train_until(&unbroken, STOP);
+    reel_tensor scales = reel_amp_fp8_scales(unbroken.amp, "5.weight");
+    assert_true(reel_item(reel_min(scales, REEL_ALL_AXES, false)) > 0);
+    assert_same_on_all_ranks(scales);
+    save(&unbroken, "fp8.h5");
+    train_until(&unbroken, STOP + 2);
+
+    training resumed = in_fp8(2);
+    resume(&resumed, "fp8.h5");
+    train_until(&resumed, STOP + 2);
+    assert_same_bits(state_of(resumed.model), state_of(unbroken.model));
+}
+
 static const char *saved_on(int ranks, variant kind, char path[NAME]) {
     snprintf(path, NAME, "saved-on-%d-as-%d.h5", ranks, (int)kind);
     return path;
@@ -267,6 +289,7 @@ TEST(ranks_that_find_different_files_load_neither) {
 int run_resume(void) {
     const struct CMUnitTest tests[] = {
         RANK_CASE(the_same_number_of_ranks_resumes_to_the_same_bits),
+        RANK_CASE(the_ranks_share_their_fp8_scales_and_so_resume_to_the_same_bits),
         RANK_CASE(another_number_of_ranks_sees_each_remaining_sample_once),
         RANK_CASE(ranks_that_the_file_lacks_get_random_streams_of_their_own),
         RANK_CASE(a_large_share_is_gathered_in_pieces),
