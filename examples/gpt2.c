@@ -5,6 +5,7 @@
 #include "gpt2_folder.h"
 #include "gpt_training.h"
 #include "model_folder.h"
+#include "progress.h"
 #include "text.h"
 
 #include <inttypes.h>
@@ -96,7 +97,11 @@ static void print_sample(const flags *given, const bpe *tokenizer, reel_module m
     reel_eval(model);
     reel_autocast(reel_amp_new(.dtype = given->precision));
     reel_seed(given->seed);
+    progress clock = progress_start(0, 0);
     reel_tensor sample = gpt_generate(model, tokens, sample_length, sampling);
+    double seconds = progress_finish(&clock);
+    if (reel_ok())
+        fprintf(stderr, "Sampled %.1f tokens a second\n", (double)sample_length / seconds);
     if (prompt) bpe_print(tokenizer, tokens, stdout);
     bpe_print(tokenizer, sample, stdout);
     if (reel_ok()) putchar('\n');

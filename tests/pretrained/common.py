@@ -17,10 +17,14 @@ def model_folder(name):
     return folder
 
 
-def run(program, *arguments):
-    """The standard output of a program under the build folder, such as examples/gpt2."""
+def run_with_log(program: str, *arguments: object) -> tuple[str, str]:
+    """The standard output and error of a program under the build folder, such as examples/gpt2."""
     done = subprocess.run([BUILD / program, *map(str, arguments)], capture_output=True)
+    output, errors = (text.decode(errors="replace") for text in (done.stdout, done.stderr))
     if done.returncode != 0:
-        errors = done.stderr.decode(errors="replace")
         raise AssertionError(f"{program} ended with status {done.returncode}:\n{errors}")
-    return done.stdout.decode(errors="replace")
+    return output, errors
+
+
+def run(program: str, *arguments: object) -> str:
+    return run_with_log(program, *arguments)[0]

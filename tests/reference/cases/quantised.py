@@ -68,5 +68,12 @@ def cases(r: Recorder) -> None:
     )
     for inputs in [real(3, 2, 4)], [real(3, 2, 4), real(5, 2, 4)]:
         r.module(
-            "lora_attention", LoraAttention, *inputs, call=attend, width=4, heads=2, rank=2, alpha=1.0
+            "lora_attention",
+            LoraAttention,
+            *inputs,
+            call=attend,
+            width=4,
+            heads=2,
+            rank=2,
+            alpha=1.0,
         )
