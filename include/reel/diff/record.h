@@ -47,5 +47,10 @@ REEL_API reel_status reel_record_step(reel_recorder recorder);
  * error stands. */
 REEL_API reel_status reel_record_stop(reel_recorder recorder);
 
+/* What a recorded run was given, on the CPU: its initial parameters and buffers, by path, for
+ * reel_params_assign; and an input of the model, in one of a step's calls. */
+REEL_API reel_params reel_recorded_weights(const char *path);
+REEL_API reel_tensor reel_recorded_input(const char *path, int64_t step, int call, int index);
+
 REEL_END_DECLS
 #endif
