@@ -79,7 +79,7 @@ static rl_diff_measurement measure(rl_diff *diff, const reel_tensor *values,
     reel_shape a = reel_shape_of(values[0]), b = reel_shape_of(values[1]);
     if (!rl_same_shape(&a, &b)) return (rl_diff_measurement){REEL_DIFF_SHAPE};
     reel_dtype dtype = rl_diff_coarser(reel_dtype_of(values[0]), reel_dtype_of(values[1]));
-    rl_diff_add_histograms(&module->cells[REEL_DIFF_START], values, (double[]){1, 1}, dtype);
+    rl_diff_add_histograms(&module->cells[REEL_DIFF_START], values, 1, dtype);
     rl_diff_summary sum = rl_diff_summarise(values[0]);
     rl_diff_tolerance tolerance = {rtol_of(diff), rtol_of(diff) * sum.rms + diff->options.atol};
     if (!reel_dtype_is_float(dtype)) tolerance = (rl_diff_tolerance){0};

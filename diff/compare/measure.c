@@ -66,7 +66,7 @@ rl_diff_summary rl_diff_summarise(reel_tensor x) {
 
 typedef struct tally {
     rl_diff_measurement found;
-    double squared_error, squared_a;
+    double squared_error, squared_beyond_slack, squared_a;
 } tally;
 
 /* NaN matches NaN, and an infinity itself. A mismatch of those outranks any other. */
@@ -101,6 +101,8 @@ static void judge_reals(tally *all, const rl_pieces *pieces, rl_diff_tolerance t
     for (int64_t i = 0; i < count; i++) {
         double x = a[i], y = b[i];
         double more = slack && isfinite(slack[i]) ? slack[i] : 0;
+        double beyond = isfinite(x - y) ? fmax(fabs(x - y) - more, 0) : 0;
+        all->squared_beyond_slack += beyond * beyond;
         judge(all, first + i, x, y, fabs(x - y), tolerance.rtol * fabs(x) + tolerance.floor + more);
     }
 }
@@ -116,6 +118,8 @@ static void judge_integers(tally *all, const rl_pieces *pieces, rl_diff_toleranc
     }
 }
 
+static double root_ratio(double x, double y) { return x > 0 ? sqrt(x / y) : 0; }
+
 static rl_diff_measurement measure_elements(reel_tensor a, reel_tensor b,
                                             rl_diff_tolerance tolerance) {
     bool is_real = reel_dtype_is_float(reel_dtype_of(a)) || reel_dtype_is_float(reel_dtype_of(b));
@@ -128,8 +132,11 @@ static rl_diff_measurement measure_elements(reel_tensor a, reel_tensor b,
             judge_reals(&all, pieces, tolerance);
         else
             judge_integers(&all, pieces, tolerance);
+    int64_t count = pieces[0].done;
     for (int i = 0; i < RL_COUNT(pieces); i++) rl_pieces_end(&pieces[i]);
-    all.found.relative_error = all.squared_error > 0 ? sqrt(all.squared_error / all.squared_a) : 0;
+    all.found.relative_error = root_ratio(all.squared_error, all.squared_a);
+    all.found.relative_beyond_slack = root_ratio(all.squared_beyond_slack, all.squared_a);
+    all.found.rms_error = root_ratio(all.squared_error, (double)count);
     return all.found;
 }
 
@@ -148,6 +155,8 @@ static rl_diff_measurement measure_means(reel_diff_mode mode, reel_tensor a, ree
     tally all = {0};
     judge(&all, -1, first, second, fabs(first - second), allowed);
     all.found.relative_error = first == second ? 0 : fabs(first - second) / x.abs_mean;
+    all.found.relative_beyond_slack = all.found.relative_error;
+    all.found.rms_error = all.found.error;
     all.found.lone_zeros = 0;
     return all.found;
 }

@@ -34,8 +34,9 @@ typedef struct rl_diff_measurement {
     int64_t count, place;        /* the elements beyond the tolerance, and the worst one */
     double a, b, error, allowed; /* at that place */
     double share;                /* error / allowed: above 1 if the sides differ */
-    double relative_error, largest_error;
-    int64_t lone_zeros; /* the elements that are 0 on one side only */
+    double relative_error, rms_error, largest_error;
+    double relative_beyond_slack; /* the relative error, of what the slack does not cover */
+    int64_t lone_zeros;           /* the elements that are 0 on one side only */
 } rl_diff_measurement;
 
 rl_diff_measurement rl_diff_measure(reel_diff_mode mode, reel_tensor a, reel_tensor b,

@@ -64,13 +64,13 @@ void rl_diff_add_text(rl_diff_texts *texts, char *text) {
         check_memory(tsearch(text, &texts->known, by_text));
 }
 
-void rl_diff_add_histograms(rl_diff_cell *cell, const reel_tensor *values, const double *scales,
+void rl_diff_add_histograms(rl_diff_cell *cell, const reel_tensor *values, double scale,
                             reel_dtype format) {
     if (!reel_dtype_is_float(format)) return;
     if (!cell->histograms) cell->histograms = rl_calloc(RL_DIFF_SIDES, sizeof *cell->histograms);
     cell->format = rl_diff_coarser(cell->format, format);
     for (int side = 0; cell->histograms && side < RL_DIFF_SIDES; side++)
-        rl_diff_add_to_histogram(&cell->histograms[side], values[side], scales[side]);
+        rl_diff_add_to_histogram(&cell->histograms[side], values[side], scale);
 }
 
 static bool comes_before(const rl_diff_finding *x, const rl_diff_finding *y) {
@@ -92,7 +92,7 @@ static void note_error(rl_diff_cell *cell, int64_t step, const rl_diff_measureme
     bool has_size = measured->cause == REEL_DIFF_NONE || measured->cause == REEL_DIFF_VALUES;
     double error =
         has_size && !isnan(measured->relative_error) ? measured->relative_error : INFINITY;
-    cell->relative_error = fmax(cell->relative_error, error);
+
     cell->share = fmax(cell->share, has_size ? measured->share : INFINITY);
     while (cell->error_by_step.count <= step)
         if (!RL_PUSH(cell->error_by_step, -1)) return;

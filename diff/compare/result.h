@@ -19,9 +19,9 @@ typedef struct rl_diff_finding {
 /* A module in one phase, over all steps and ranks. */
 typedef struct rl_diff_cell {
     int64_t compared, diverged;    /* tensors */
-    double relative_error, share;  /* the largest, as in rl_diff_measurement */
+    double share;                  /* the largest, as in rl_diff_measurement */
     rl_diff_finding *first;        /* NULL if none diverged */
-    RL_LIST(double) error_by_step; /* negative where nothing was compared */
+    RL_LIST(double) error_by_step; /* relative; negative where nothing was compared */
     rl_diff_histogram *histograms; /* one for each side, or NULL */
     reel_dtype format;             /* the coarsest dtype of the values in those */
 } rl_diff_cell;
@@ -75,7 +75,7 @@ const rl_diff_module *rl_diff_next_module(const rl_diff_module *module);
 
 /* Takes `text`, and adds it unless it is known. */
 void rl_diff_add_text(rl_diff_texts *texts, char *text);
-void rl_diff_add_histograms(rl_diff_cell *cell, const reel_tensor *values, const double *scales,
+void rl_diff_add_histograms(rl_diff_cell *cell, const reel_tensor *values, double scale,
                             reel_dtype format);
 /* Counts one tensor. The finding says where it is, and is completed from the measurement. */
 void rl_diff_add_outcome(rl_diff *diff, rl_diff_module *module, rl_diff_finding finding,

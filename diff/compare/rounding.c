@@ -56,10 +56,15 @@ static void add_drift(rl_diff_drift *drift, reel_tensor a, reel_tensor b) {
     reel_shape shape = reel_shape_of(a), other = reel_shape_of(b);
     if (!rl_same_shape(&shape, &other)) return;
     rl_diff_measurement found = rl_diff_measure(REEL_DIFF_ELEMENTS, a, b, (rl_diff_tolerance){0});
-    if (shape.rank <= 1)
+    if (shape.rank <= 1) {
         drift->shift = fmax(drift->shift, found.largest_error);
-    else if (isfinite(found.relative_error))
-        drift->relative = fmax(drift->relative, found.relative_error);
+        return;
+    }
+    /* A single element moves one output, which sums a row or a column. */
+    int64_t rows = RL_MAX(shape.dim[0], 1), terms = RL_MIN(rows, rl_numel(&shape) / rows);
+    double of_one = found.largest_error / (rl_diff_summarise(a).rms * sqrt((double)terms));
+    double relative = fmax(of_one, found.relative_error);
+    if (isfinite(relative)) drift->relative = fmax(drift->relative, relative);
 }
 
 rl_diff_drift rl_diff_drift_of(const rl_diff_pairs *pairs, const char *module) {

@@ -17,7 +17,7 @@ reel_tensor rl_diff_doubt(const rl_diff_pairs *pairs, const rl_diff_pair *parame
 
 /* After such steps, the sides begin the next with weights that differ a little. */
 typedef struct rl_diff_drift {
-    double relative; /* the largest rms(A - B) / rms(A) of a matrix */
+    double relative; /* the most that a matrix moves its outputs, as a share of their size */
     double shift;    /* the largest difference in a vector, which a bias adds to its outputs */
 } rl_diff_drift;
 

@@ -11,7 +11,9 @@
 #include <string.h>
 
 /* How much of rtol a cancelled sum gets of its terms' size, and how much rtol grows with drift. */
-static const double CANCELLED_SHARE = 0.125, DRIFT_GAIN = 8;
+static const double CANCELLED_SHARE = 0.5, DRIFT_GAIN = 8;
+/* Much state is of squares, which have over twice a gradient's error. */
+static const double STATE_GAIN = 3;
 
 typedef struct judge {
     rl_diff_pairs pairs;
@@ -46,17 +48,17 @@ static double rtol_of(judge *self, const rl_diff_pair *pair) {
     if (entry->phase == RL_START || (entry->role == RL_ROLE_INPUT && !*entry->module))
         return rl_diff_precision_of(dtype).value_rtol;
     rl_diff_precision format = rl_diff_precision_of(diff->precision);
-    return (entry->phase == RL_FORWARD ? format.value_rtol : format.gradient_rtol) +
-           DRIFT_GAIN * self->drift.relative;
+    double rtol = (entry->phase == RL_FORWARD ? format.value_rtol : format.gradient_rtol) +
+                  DRIFT_GAIN * self->drift.relative;
+    return entry->role == RL_ROLE_OPTIMIZER_STATE ? STATE_GAIN * rtol : rtol;
 }
 
-static void set_tolerance(const judge *self, trial *t, double rtol) {
+static void try_plainly(const judge *self, trial *t, double rtol) {
     rl_diff_summary sum = rl_diff_summarise(t->a);
     bool is_real = reel_dtype_is_float(reel_dtype_of(t->a));
     t->tolerance.rtol = rtol;
     t->tolerance.floor = rtol * sum.rms + (is_real ? self->diff->options.atol : 0);
-    if (!passes(self, t)) return;
-    self->diff->not_finite_alike += sum.not_finite > 0;
+    if (passes(self, t)) self->diff->not_finite_alike += sum.not_finite > 0;
 }
 
 /* A bias that has drifted moves its module's output, and what follows until a norm or a softmax
@@ -80,11 +82,12 @@ static bool passes_with(const judge *self, trial *t, double more, int64_t *uses)
 static void judge_values(judge *self, const rl_diff_pair *pair, trial *t) {
     const rl_trace_entry *entry = pair->entries[RL_DIFF_A];
     rl_diff_allowances *uses = &self->diff->allowances;
-    set_tolerance(self, t, rtol_of(self, pair));
+    try_plainly(self, t, rtol_of(self, pair));
     bool is_shifted = false;
     if (t->found.cause == REEL_DIFF_VALUES) {
         double terms = rl_diff_size_of_terms(&self->pairs, pair);
-        passes_with(self, t, CANCELLED_SHARE * t->tolerance.rtol * terms, &uses->cancelled);
+        if (passes_with(self, t, CANCELLED_SHARE * t->tolerance.rtol * terms, &uses->cancelled))
+            t->found.relative_error = t->found.rms_error / terms;
         is_shifted = passes_with(self, t, shift_of(self, entry), &uses->shifted);
     }
     if (entry->role == RL_ROLE_OUTPUT || is_shifted) self->is_shifted = is_shifted;
@@ -101,13 +104,15 @@ static bool judge_change(judge *self, const rl_diff_pair *pair, trial *t) {
     t->tolerance.slack = reel_mul(reel_abs(a), reel_scalar(fmin(2 * epsilon, rtol)));
     t->a = reel_sub(reel_cast(t->a, REEL_F64), a);
     t->b = reel_sub(reel_cast(t->b, REEL_F64), reel_cast(b, REEL_F64));
-    set_tolerance(self, t, rtol);
+    try_plainly(self, t, rtol);
     bool may_be_rounding = t->found.cause == REEL_DIFF_VALUES && rtol > 0;
     reel_tensor doubt = may_be_rounding ? rl_diff_doubt(&self->pairs, pair) : NULL;
     if (!doubt) return true;
     double step = fmax(rl_diff_summarise(t->a).largest, rl_diff_summarise(t->b).largest);
     t->tolerance.slack = reel_add(t->tolerance.slack, reel_mul(doubt, reel_scalar(2 * step)));
-    self->diff->allowances.amplified += passes(self, t);
+    if (!passes(self, t)) return true;
+    self->diff->allowances.amplified++;
+    t->found.relative_error = t->found.relative_beyond_slack;
     return true;
 }
 
@@ -148,7 +153,7 @@ static void add_magnitudes(const judge *self, const rl_diff_pair *pair, const tr
     bool is_own = a->role == RL_ROLE_OUTPUT || a->role == RL_ROLE_INPUT_GRAD;
     if (!is_own && a->role != RL_ROLE_PARAMETER_GRAD) return;
     rl_diff_add_histograms(&module->cells[a->phase], (reel_tensor[]){t->a, t->b},
-                           (double[]){a->loss_scale, b->loss_scale}, dtype_of(pair));
+                           fmax(a->loss_scale, b->loss_scale), dtype_of(pair));
     if (a->role == RL_ROLE_OUTPUT && !self->diff->diverged)
         module->lone_zeros += t->found.lone_zeros;
 }

@@ -68,7 +68,8 @@ static void put_summary(const rl_diff_page *page) {
 
 static void put_charts(const rl_diff_page *page) {
     FILE *out = page->out;
-    fprintf(out, "<h2>Error by %s</h2><p class=key>", page->diff->is_of_runs ? "depth" : "entry");
+    fprintf(out, "<h2>Error by %s%s</h2><p class=key>", page->diff->is_of_runs ? "depth" : "entry",
+            rl_diff_steps_in_view(page->diff, (char[40]){0}));
     for (int phase = 0; page->diff->is_of_runs && phase < RL_DIFF_PHASES; phase++)
         fprintf(out, "<b class=p%d>&#9679; %s</b> &nbsp;", phase, rl_html_phase_name(page, phase));
     fprintf(
@@ -92,16 +93,17 @@ static void put_charts(const rl_diff_page *page) {
     fputs("</div>\n", out);
 }
 
-static void put_cell(const rl_diff_page *page, const rl_diff_cell *cell) {
-    if (cell->first) {
+static void put_cell(const rl_diff_page *page, const rl_diff_module *module, int phase) {
+    const rl_diff_cell *cell = &module->cells[phase];
+    rl_diff_view view = rl_diff_view_of(&page->firsts, module, phase);
+    if (view.has_diverged) {
         put_and_free(page->out, "<td class='n bad' title='",
                      rl_diff_whereabouts(page->diff, cell->first), "&#10;");
         put(page->out, "", cell->first->divergence.what, ": ");
         put_and_free(page->out, "", rl_diff_explanation(page->diff, cell->first), "'>");
     } else
         fputs("<td class=n>", page->out);
-    if (cell->compared || cell->diverged)
-        fprintf(page->out, cell->relative_error == 0 ? "0" : "%.1e", cell->relative_error);
+    if (view.error >= 0) fprintf(page->out, view.error == 0 ? "0" : "%.1e", view.error);
 }
 
 static void put_name(const rl_diff_page *page, const rl_diff_module *module) {
@@ -114,7 +116,7 @@ static void put_name(const rl_diff_page *page, const rl_diff_module *module) {
     if (own && !page->diff->is_of_runs)
         put_and_free(out, "<br><small>", rl_diff_explanation(page->diff, own), "</small>");
     for (int phase = 0; page->diff->is_of_runs && phase < RL_DIFF_PHASES; phase++)
-        if (page->firsts.of[phase] && page->firsts.of[phase]->module == module)
+        if (rl_diff_view_of(&page->firsts, module, phase).is_first)
             fprintf(out, " <mark>first %s</mark>", rl_html_phase_name(page, phase));
 }
 
@@ -125,7 +127,8 @@ static bool has_row(const rl_diff_page *page, const rl_diff_module *module) {
 
 static void put_table(const rl_diff_page *page) {
     bool is_of_runs = page->diff->is_of_runs;
-    fprintf(page->out, "<h2>%s</h2><table><tr><th>path", is_of_runs ? "Modules" : "Entries");
+    fprintf(page->out, "<h2>%s%s</h2><table><tr><th>path", is_of_runs ? "Modules" : "Entries",
+            rl_diff_steps_in_view(page->diff, (char[40]){0}));
     for (int phase = 0; phase < phases_of(page); phase++)
         fprintf(page->out, "<th class=n>%s",
                 is_of_runs ? rl_html_phase_name(page, phase) : "error");
@@ -134,7 +137,7 @@ static void put_table(const rl_diff_page *page) {
         if (!has_row(page, m)) continue;
         fprintf(page->out, "<tr id=m%d>", m->number);
         put_name(page, m);
-        for (int phase = 0; phase < phases_of(page); phase++) put_cell(page, &m->cells[phase]);
+        for (int phase = 0; phase < phases_of(page); phase++) put_cell(page, m, phase);
         for (int phase = is_of_runs; phase < RL_MIN(phases_of(page), REEL_DIFF_UPDATE); phase++) {
             fputs("<td width=150>", page->out);
             rl_html_small_histogram(page, &m->cells[phase]);

@@ -51,7 +51,7 @@ static void begin(const chart *self, const char *title) {
     fprintf(self->out, "<svg class=wide viewBox='0 0 %d %d' role=img aria-label='%s'>\n", WIDTH,
             HEIGHT, title);
     put_level(self, 0, "0");
-    put_level(self, INFINITY, "no size");
+    put_level(self, INFINITY, "&infin;");
     int stride = (int)rl_ceil_div(self->most - self->least, MOST_LABELS);
     for (int exponent = self->most; exponent >= self->least; exponent -= stride) {
         char label[16];
@@ -87,16 +87,16 @@ static void put_module(const rl_diff_page *page, const chart *self, const rl_dif
                        int64_t column) {
     fprintf(self->out, "<a href='#m%d'>", module->number);
     for (int phase = 0; phase < RL_DIFF_PHASES; phase++) {
-        const rl_diff_cell *cell = &module->cells[phase];
-        if (!cell->compared && !cell->diverged) continue;
-        if (page->diff->is_of_runs && cell->first && cell->first == page->firsts.of[phase])
+        rl_diff_view view = rl_diff_view_of(&page->firsts, module, phase);
+        if (view.error < 0) continue;
+        if (page->diff->is_of_runs && view.is_first)
             fprintf(self->out, "<circle class='p%d ring' cx=%.1f cy=%.1f r='8'/>", phase,
-                    x_of(self, column), y_of(self, cell->relative_error));
-        put_point(self, column, cell->relative_error, phase, cell->diverged);
+                    x_of(self, column), y_of(self, view.error));
+        put_point(self, column, view.error, phase, view.has_diverged);
         fputs("<title>", self->out);
         rl_html_text(self->out, rl_diff_path_shown(module->path));
         fprintf(self->out, ", %s: %.2g</title></circle>", rl_html_phase_name(page, phase),
-                cell->relative_error);
+                view.error);
     }
     fputs("</a>\n", self->out);
 }

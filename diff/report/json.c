@@ -59,10 +59,9 @@ static json_t *cell_json(const rl_diff_cell *cell) {
         double error = cell->error_by_step.items[step];
         append(&errors, error < 0 ? json_null() : real_json(error));
     }
-    return json_pack("{sI sI so so so so}", "compared", (json_int_t)cell->compared, "diverged",
-                     (json_int_t)cell->diverged, "relative_error", real_json(cell->relative_error),
-                     "share_of_tolerance", real_json(cell->share), "error_by_step", errors, "first",
-                     finding_json(cell->first));
+    return json_pack("{sI sI so so so}", "compared", (json_int_t)cell->compared, "diverged",
+                     (json_int_t)cell->diverged, "share_of_tolerance", real_json(cell->share),
+                     "error_by_step", errors, "first", finding_json(cell->first));
 }
 
 static json_t *modules_json(const rl_diff *diff) {

@@ -24,9 +24,12 @@ static void tell_of_kink(const rl_diff *diff, listener to) {
     const rl_diff_finding *first = rl_diff_first_finding(diff, REEL_DIFF_ANY_PHASE);
     if (!first || first->divergence.phase != REEL_DIFF_BACKWARD || !first->module->lone_zeros)
         return;
-    tell(to, rl_format("The output of %s is 0 on one side only in %" PRId64 " places. If it has a "
-                       "kink there, as a ReLU does, rounding alone can explain its gradient.",
-                       rl_diff_path_shown(first->module->path), first->module->lone_zeros));
+    tell(to,
+         rl_format("The output of %s is 0 on one side only, in %" PRId64 " place%s. If it has a "
+                   "kink there, as a ReLU does, rounding alone can explain its gradient, "
+                   "and the single-step mode can tell.",
+                   rl_diff_path_shown(first->module->path), first->module->lone_zeros,
+                   first->module->lone_zeros == 1 ? "" : "s"));
 }
 
 void rl_diff_each_note(const rl_diff *diff, void (*say)(void *context, const char *note),

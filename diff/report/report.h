@@ -22,6 +22,16 @@ typedef struct rl_diff_firsts {
 } rl_diff_firsts;
 rl_diff_firsts rl_diff_firsts_of(const rl_diff *diff);
 
+/* After the step in which the sides part, everything differs. So the tree and the chart by depth
+ * show a cell only up to that step. */
+typedef struct rl_diff_view {
+    double error; /* negative if nothing was compared */
+    bool has_diverged, is_first;
+} rl_diff_view;
+rl_diff_view rl_diff_view_of(const rl_diff_firsts *firsts, const rl_diff_module *module, int phase);
+/* Such as " up to step 2", or "" if no step is left out. */
+const char *rl_diff_steps_in_view(const rl_diff *diff, char text[static 40]);
+
 /* Sentences, which hold names as they are. Release them with free. Each is NULL on failure. */
 char *rl_diff_verdict(const rl_diff *diff);
 char *rl_diff_extent(const rl_diff *diff);

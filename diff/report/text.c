@@ -17,31 +17,32 @@ static void put(const page *self, const char *before, char *text, const char *af
     free(text);
 }
 
-static void put_cell(const page *self, const rl_diff_cell *cell) {
+static void put_cell(const page *self, rl_diff_view view) {
     char text[16] = "-";
-    if (cell->compared || cell->diverged)
-        snprintf(text, sizeof text, cell->relative_error == 0 ? "0" : "%.1e", cell->relative_error);
-    if (cell->diverged)
+    if (view.error >= 0) snprintf(text, sizeof text, view.error == 0 ? "0" : "%.1e", view.error);
+    if (view.has_diverged)
         fprintf(self->out, "%s%8s!%s ", self->bad, text, self->plain);
     else
         fprintf(self->out, "%8s  ", text);
 }
 
 static void put_module(const page *self, const rl_diff_module *module) {
-    for (int phase = 0; phase < RL_DIFF_PHASES; phase++) put_cell(self, &module->cells[phase]);
+    for (int phase = 0; phase < RL_DIFF_PHASES; phase++)
+        put_cell(self, rl_diff_view_of(&self->firsts, module, phase));
     fprintf(self->out, "%*s%s", 2 * module->depth, "",
             RL_DIFF_SHOWN(module->parent ? module->name : rl_diff_path_shown("")));
     if (module->kind) fprintf(self->out, " (%s)", RL_DIFF_SHOWN(module->kind));
     if (module->is_only_in_a) fputs("  [only in A]", self->out);
     for (int phase = 0; phase < RL_DIFF_PHASES; phase++)
-        if (self->firsts.of[phase] && self->firsts.of[phase]->module == module)
+        if (rl_diff_view_of(&self->firsts, module, phase).is_first)
             fprintf(self->out, "  %s<- first %s%s", self->bad,
                     rl_diff_phase_name((reel_diff_phase)phase), self->plain);
     fputc('\n', self->out);
 }
 
 static void put_tree(const page *self) {
-    fputs("\nLargest relative error; ! is beyond the tolerance\n", self->out);
+    fprintf(self->out, "\nLargest relative error%s; ! is beyond the tolerance\n",
+            rl_diff_steps_in_view(self->diff, (char[40]){0}));
     for (int phase = 0; phase < RL_DIFF_PHASES; phase++)
         fprintf(self->out, "%8s  ", rl_diff_phase_name((reel_diff_phase)phase));
     fputs("module\n", self->out);

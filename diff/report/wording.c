@@ -24,6 +24,24 @@ rl_diff_firsts rl_diff_firsts_of(const rl_diff *diff) {
     return firsts;
 }
 
+rl_diff_view rl_diff_view_of(const rl_diff_firsts *firsts, const rl_diff_module *module,
+                             int phase) {
+    const rl_diff_cell *cell = &module->cells[phase];
+    int64_t last = firsts->of_all ? firsts->of_all->divergence.step : INT64_MAX;
+    rl_diff_view view = {-1, cell->first && cell->first->divergence.step <= last};
+    view.is_first = view.has_diverged && cell->first == firsts->of[phase];
+    for (int step = 0; step < cell->error_by_step.count && step <= last; step++)
+        view.error = fmax(view.error, cell->error_by_step.items[step]);
+    return view;
+}
+
+const char *rl_diff_steps_in_view(const rl_diff *diff, char text[static 40]) {
+    const rl_diff_finding *first = rl_diff_first_finding(diff, REEL_DIFF_ANY_PHASE);
+    if (!first || first->divergence.step + 1 >= diff->steps) return "";
+    snprintf(text, 40, " up to step %" PRId64, first->divergence.step);
+    return text;
+}
+
 char *rl_diff_verdict(const rl_diff *diff) {
     static const char *const when[] = {"", "in the forward pass", "in the backward pass",
                                        "in the update"};
