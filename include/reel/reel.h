@@ -3,6 +3,7 @@
 #define REEL_REEL_H
 
 #include <reel/amp.h>
+#include <reel/amp/doctor.h>
 #include <reel/anomaly.h>
 #include <reel/autograd.h>
 #include <reel/checkpoint.h>

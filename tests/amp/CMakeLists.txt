@@ -1,3 +1,5 @@
 reel_test(autocast SOURCES test_autocast.c PORTABLE)
 reel_test(loss_scaling SOURCES test_scaling.c PORTABLE)
 reel_test(fp8_training SOURCES test_fp8_training.c LIBRARIES reel_test_scratch)
+reel_test(doctor SOURCES test_doctor.c)
+reel_test(doctor_cures SOURCES test_doctor_cures.c patients.c LIBRARIES reel_test_scratch)
