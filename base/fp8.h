@@ -27,8 +27,8 @@ RL_EVERYWHERE float rl_fp8_scale_for(float amax, reel_dtype format) {
     return amax > 0 ? fminf(rl_fp8_largest(format) / amax, RL_FP8_MAX_SCALE) : 1;
 }
 
-/* To nearest, ties to even, and saturating, as a GPU's cvt.rn.satfinite. It has no branch that a
- * compiler cannot turn into a vector's selection. */
+/* To nearest, ties to even, and saturating, as a GPU's cvt.rn.satfinite. Masks stand for branches,
+ * so that a loop over it is vectorised. */
 RL_EVERYWHERE uint8_t rl_float_to_fp8(float value, reel_dtype format) {
     int fraction = rl_fp8_fraction_bits(format), bias = rl_fp8_bias(format), cut = 23 - fraction;
     int32_t largest = format == REEL_F8_E4M3 ? 0x7E : 0x7B, bits, sum_bits;
@@ -40,10 +40,10 @@ RL_EVERYWHERE uint8_t rl_float_to_fp8(float value, reel_dtype format) {
     int spacer = cut + 1 - bias;
     float sum = fabsf(value) + (float)(1 << spacer);
     memcpy(&sum_bits, &sum, sizeof sum);
-    int32_t is_subnormal = -(rest < (128 - bias) << 23);
+    int32_t is_subnormal = -(rest < (128 - bias) << 23), is_nan = -(rest > 0x7F800000);
     code = ((sum_bits - ((127 + spacer) << 23)) & is_subnormal) | (code & ~is_subnormal);
     code = (code < largest ? code : largest) | (bits >> 24 & 0x80);
-    return (uint8_t)(rest > 0x7F800000 ? RL_FP8_NAN : code);
+    return (uint8_t)((RL_FP8_NAN & is_nan) | (code & ~is_nan));
 }
 
 RL_EVERYWHERE float rl_fp8_to_float(uint8_t code, reel_dtype format) {
