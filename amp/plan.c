@@ -15,7 +15,8 @@ static reel_dtype override_of(const rl_amp *self, const char *op) {
         const reel_override *it = &self->policy->overrides.items[i];
         if (it->kind != REEL_OVERRIDE_MODULE && strcmp(it->name, op) == 0) return it->dtype;
     }
-    return op && strcmp(op, "linear_relu") == 0 ? override_of(self, "linear") : REEL_AUTO;
+    bool is_linear = op && (strcmp(op, "linear_relu") == 0 || strcmp(op, "quantised_linear") == 0);
+    return is_linear ? override_of(self, "linear") : REEL_AUTO;
 }
 
 reel_dtype rl_linear_format(const rl_amp *self, const rl_place *place) {

@@ -39,6 +39,8 @@ bool rl_product_sides(const reel_op *op, const reel_op_call *call, int64_t sides
     reel_shape a = reel_shape_of(call->in[0]), b = reel_shape_of(call->in[1]);
     if (is(op, "linear") || is(op, "linear_relu"))
         return set_sides(sides, count_axes(&a, 0, 1), from_end(&b, 2), from_end(&a, 1));
+    if (is(op, "quantised_linear"))
+        return set_sides(sides, count_axes(&a, 0, 1), from_end(&b, 3), from_end(&a, 1));
     if (is(op, "attention"))
         return set_sides(sides, from_end(&a, 2), from_end(&b, 2), from_end(&a, 1));
     return is(op, "matmul") && set_sides(sides, b.rank > 2 ? from_end(&a, 2) : count_axes(&a, 0, 1),

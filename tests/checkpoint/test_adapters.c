@@ -252,6 +252,19 @@ TEST(adapters_train_under_autocast_and_recompute) {
     assert_true(error > 0 && error < 0.02 * distance(exact, reel_scalar(0)));
 }
 
+TEST(the_minimum_size_and_an_override_reach_a_quantised_linear) {
+    reel_module layer = reel_nn_quantised_linear(64, 9);
+    reel_tensor x = reel_ones(REEL_SHAPE(16, 64), REEL_F32);
+    for (int least = 9; least <= 10; least++) {
+        reel_autocast(reel_amp_new(.dtype = REEL_F16, .min_size = least));
+        assert_int_equal(reel_dtype_of(reel_forward(layer, x)), least == 9 ? REEL_F16 : REEL_F32);
+    }
+    reel_policy policy = reel_policy_new();
+    reel_policy_set_op(policy, "linear", REEL_BF16);
+    reel_autocast(reel_amp_new(.dtype = REEL_F16, .policy = policy));
+    assert_int_equal(reel_dtype_of(reel_forward(layer, x)), REEL_BF16);
+}
+
 TEST(adapters_stay_f32_over_a_half_precision_base) {
     reel_module model = language_model(1);
     reel_module_to_dtype(model, REEL_BF16);
@@ -354,6 +367,7 @@ int main(void) {
         CASE(only_the_adapters_learn),
         CASE(dropout_falls_on_the_adapter_alone_and_only_in_training),
         CASE(adapters_train_under_autocast_and_recompute),
+        CASE(the_minimum_size_and_an_override_reach_a_quantised_linear),
         CASE(adapters_stay_f32_over_a_half_precision_base),
         FILE_CASE(adapters_save_and_load_alone),
         FILE_CASE(wrong_adapters_leave_the_model_as_it_was),
