@@ -137,6 +137,7 @@ void rl_diff_blame(const rl_diff_pairs *pairs, const rl_diff_pair *pair, const c
          .what = what},
         .position = entry->phase == RL_START ? -pairs->list.count : 0,
     };
+    finding.is_from_outside = author < 0;
     finding.position += (int)(pair - pairs->list.items);
     if (pair->entries[RL_DIFF_A]) finding.divergence.shape = entry->shape;
     if (pair->entries[RL_DIFF_B]) finding.divergence.shape_in_b = pair->entries[RL_DIFF_B]->shape;

@@ -42,9 +42,10 @@ static rl_diff_module *find_or_add(rl_diff *self, rl_diff_module *parent, char *
 
 rl_diff_module *rl_diff_module_at(rl_diff *diff, const char *path, size_t length) {
     if (!diff->root) diff->root = find_or_add(diff, NULL, rl_format("%s", ""));
+    const char *separators = diff->is_of_runs ? "." : "./";
     rl_diff_module *module = diff->root;
     for (size_t end = 1; module && end <= length; end++)
-        if (end == length || (strchr("./", path[end]) && module->depth < MAX_DEPTH))
+        if (end == length || (strchr(separators, path[end]) && module->depth < MAX_DEPTH))
             module = find_or_add(diff, module, rl_format("%.*s", (int)end, path));
     return reel_ok() ? module : NULL;
 }

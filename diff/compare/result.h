@@ -14,6 +14,7 @@ typedef struct rl_diff_finding {
     int position; /* in its step's order of execution; negative for the initial state */
     reel_dtype dtypes[RL_DIFF_SIDES];
     const struct rl_diff_module *module;
+    bool is_from_outside; /* the data or the loss made it */
 } rl_diff_finding;
 
 /* A module in one phase, over all steps and ranks. */
@@ -32,7 +33,7 @@ typedef struct rl_diff_module {
     const char *name;  /* the path's last part */
     int number, depth;
     struct rl_diff_module *parent, *first_child, *last_child, *next_sibling;
-    bool is_only_in_a;
+    char only_in;       /* 'A', 'B', or 0 */
     int64_t lone_zeros; /* among its outputs */
     rl_diff_cell cells[RL_DIFF_PHASES];
 } rl_diff_module;

@@ -39,24 +39,31 @@ static bool is_module_paired(const rl_diff_pairs *self, const rl_diff_pair *lone
     return false;
 }
 
+static void blame_parameter(const rl_diff_pairs *self, const rl_diff_pair *pair, int side) {
+    rl_diff *diff = self->diff;
+    int known = diff->modules.count;
+    char *what = rl_diff_describe(pair, true);
+    reel_diff_cause cause = side == RL_DIFF_A ? REEL_DIFF_ONLY_IN_A : REEL_DIFF_ONLY_IN_B;
+    rl_diff_blame(self, pair, what, &(rl_diff_measurement){cause});
+    free(what);
+    for (int i = known; i < diff->modules.count; i++) diff->modules.items[i]->only_in = "AB"[side];
+}
+
 static void note(const rl_diff_pairs *self, const rl_diff_pair *pair, int side,
                  const coverage *other) {
     const rl_trace_entry *entry = pair->entries[side];
     rl_diff_texts *unpaired = &self->diff->unpaired[side];
     if (!other->has[entry->phase][entry->role])
         rl_diff_add_text(unpaired, describe_all(entry));
-    else if (entry->role == RL_ROLE_PARAMETER || entry->role == RL_ROLE_PARAMETER_GRAD) {
-        char *what = rl_diff_describe(pair, true);
-        reel_diff_cause cause = side == RL_DIFF_A ? REEL_DIFF_ONLY_IN_A : REEL_DIFF_ONLY_IN_B;
-        rl_diff_blame(self, pair, what, &(rl_diff_measurement){cause});
-        free(what);
-    } else if (rl_diff_is_of_call(entry->role) && !is_module_paired(self, pair, side)) {
+    else if (entry->role == RL_ROLE_PARAMETER || entry->role == RL_ROLE_PARAMETER_GRAD)
+        blame_parameter(self, pair, side);
+    else if (rl_diff_is_of_call(entry->role) && !is_module_paired(self, pair, side)) {
         rl_diff_add_text(unpaired,
                          rl_format("module %s", *pair->path ? pair->path : "(the model)"));
         rl_diff_module *module = side == RL_DIFF_A
                                      ? rl_diff_module_at(self->diff, pair->path, strlen(pair->path))
                                      : NULL;
-        if (module) module->is_only_in_a = true;
+        if (module) module->only_in = 'A';
     } else
         rl_diff_add_text(unpaired, rl_diff_describe(pair, true));
 }

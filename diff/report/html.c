@@ -111,7 +111,7 @@ static void put_name(const rl_diff_page *page, const rl_diff_module *module) {
     fprintf(out, "<td style='padding-left:%dpx'>", 8 + 14 * RL_MIN(module->depth, 20));
     put(out, "", rl_diff_path_shown(module->path), "");
     if (module->kind) put(out, " <small>", module->kind, "</small>");
-    if (module->is_only_in_a) fputs(" <small><i>only in A</i></small>", out);
+    if (module->only_in) fprintf(out, " <small><i>only in %c</i></small>", module->only_in);
     const rl_diff_finding *own = module->cells[REEL_DIFF_START].first;
     if (own && !page->diff->is_of_runs)
         put_and_free(out, "<br><small>", rl_diff_explanation(page->diff, own), "</small>");

@@ -34,6 +34,11 @@ static double x_of(const chart *self, int64_t column) {
     return LEFT + (WIDTH - LEFT - RIGHT) * ((double)column + 0.5) / (double)self->columns;
 }
 
+/* Where there is room, the phases stand side by side, so that none hides another. */
+static double x_of_phase(const chart *self, int64_t column, int phase) {
+    return x_of(self, column) + (phase - 1.5) * fmin((x_of(self, 1) - x_of(self, 0)) / 5, 6);
+}
+
 static double y_of(const chart *self, double error) {
     if (error == 0) return TOP + GAP + PLOT + GAP;
     if (isinf(error)) return TOP;
@@ -68,7 +73,7 @@ static void begin_label(const chart *self, int64_t column) {
 
 static void put_point(const chart *self, int64_t column, double error, int phase, bool diverged) {
     fprintf(self->out, "<circle class='p%d%s' cx=%.1f cy=%.1f r=%s>", phase, diverged ? " bad" : "",
-            x_of(self, column), y_of(self, error), self->columns > 200 ? "2" : "3.5");
+            x_of_phase(self, column, phase), y_of(self, error), self->columns > 200 ? "2" : "3.5");
 }
 
 /* A long path is told by its end. */
@@ -91,7 +96,7 @@ static void put_module(const rl_diff_page *page, const chart *self, const rl_dif
         if (view.error < 0) continue;
         if (page->diff->is_of_runs && view.is_first)
             fprintf(self->out, "<circle class='p%d ring' cx=%.1f cy=%.1f r='8'/>", phase,
-                    x_of(self, column), y_of(self, view.error));
+                    x_of_phase(self, column, phase), y_of(self, view.error));
         put_point(self, column, view.error, phase, view.has_diverged);
         fputs("<title>", self->out);
         rl_html_text(self->out, rl_diff_path_shown(module->path));

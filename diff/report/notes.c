@@ -32,10 +32,18 @@ static void tell_of_kink(const rl_diff *diff, listener to) {
                    first->module->lone_zeros == 1 ? "" : "s"));
 }
 
+static void tell_of_names(const rl_diff *diff, listener to) {
+    const rl_diff_finding *first = rl_diff_first_finding(diff, REEL_DIFF_START);
+    if (diff->is_of_runs && first && first->divergence.cause >= REEL_DIFF_ONLY_IN_A)
+        to.say(to.context, "A parameter is on one side only. If the other has another name for it, "
+                           "give a rule for renaming; if it has none, exclude it.");
+}
+
 void rl_diff_each_note(const rl_diff *diff, void (*say)(void *context, const char *note),
                        void *context) {
     listener to = {say, context};
     for (int i = 0; i < diff->remarks.list.count; i++) say(context, diff->remarks.list.items[i]);
+    tell_of_names(diff, to);
     tell_of_kink(diff, to);
     tell_count(to, diff->not_finite_alike, "had NaN or infinity in the same places on both sides");
     tell_count(to, diff->allowances.cancelled,

@@ -32,7 +32,7 @@ static void put_module(const page *self, const rl_diff_module *module) {
     fprintf(self->out, "%*s%s", 2 * module->depth, "",
             RL_DIFF_SHOWN(module->parent ? module->name : rl_diff_path_shown("")));
     if (module->kind) fprintf(self->out, " (%s)", RL_DIFF_SHOWN(module->kind));
-    if (module->is_only_in_a) fputs("  [only in A]", self->out);
+    if (module->only_in) fprintf(self->out, "  [only in %c]", module->only_in);
     for (int phase = 0; phase < RL_DIFF_PHASES; phase++)
         if (rl_diff_view_of(&self->firsts, module, phase).is_first)
             fprintf(self->out, "  %s<- first %s%s", self->bad,

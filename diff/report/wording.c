@@ -54,7 +54,8 @@ char *rl_diff_verdict(const rl_diff *diff) {
     const reel_divergence *found = &first->divergence;
     if (found->phase == REEL_DIFF_START)
         return rl_format("Different: the runs are not given the same %s",
-                         first->position < 0 ? "initial weights or state" : "inputs");
+                         first->is_from_outside ? "inputs" : "initial weights or state");
+    if (first->is_from_outside) return rl_format("Different: first in the gradient of the loss");
     return rl_format("Different: first %s, at %s", when[found->phase],
                      rl_diff_path_shown(found->module));
 }

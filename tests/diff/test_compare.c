@@ -3,7 +3,9 @@
 #include "tests/support/support.h"
 
 #include <math.h>
+#include <pty.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef struct sides {
     rl_trace *a, *b;
@@ -181,6 +183,10 @@ TEST(blames_an_input_on_the_caller_or_the_data) {
     add(step, OUTPUT(""), one, two);
     assert_first(compare(&step, 1), REEL_DIFF_START, "", "input of the model");
     assert_reported(compare(&step, 1), REEL_DIFF_TEXT, "not given the same inputs");
+
+    step = new_step(0);
+    add(step, (rl_trace_entry){RL_BACKWARD, RL_ROLE_OUTPUT_GRAD, "", "0"}, one, two);
+    assert_reported(compare(&step, 1), REEL_DIFF_TEXT, "first in the gradient of the loss");
 }
 
 TEST(shows_what_only_one_side_has) {
@@ -206,6 +212,11 @@ TEST(shows_what_only_one_side_has) {
     assert_error(REEL_ERROR_FORMAT, "the patterns leave nothing");
     compare(&step, 1, .include = "fc fx");
     assert_error(REEL_ERROR_ARGUMENT, "\"fx\" to include matches nothing");
+
+    add(step, INITIAL("fc", "bias"), one, one);
+    add(step, INITIAL("extra", "bias"), NULL, one);
+    assert_first(compare(&step, 1), REEL_DIFF_START, "extra", "initial extra.bias");
+    assert_reported(compare(&step, 1), REEL_DIFF_TEXT, "extra  [only in B]  <- first start");
 }
 
 static void assert_renamed(const char *rules, const char *name, const char *expected) {
@@ -307,6 +318,55 @@ TEST(excuses_the_shift_of_such_a_bias_until_it_is_normalised) {
     assert_int_equal(reel_diff_first(compare_after_adam(0.003, 1), REEL_DIFF_FORWARD).step, 1);
 }
 
+static reel_diff compare_after_drift(double in_b) {
+    sides steps[] = {new_step(0), new_step(1)};
+    reel_tensor a = MATRIX(1, 1, 1, 0.999), b = MATRIX(1, 1, 1, 1.001);
+    add(steps[0], INITIAL("fc", "weight"), MATRIX(1, 1, 1, 1), MATRIX(1, 1, 1, 1));
+    add(steps[0], GRAD("fc", "weight"), MATRIX(1, 1, 1, 1e-7), MATRIX(1, 1, 1, -1e-7));
+    add(steps[0], UPDATED("fc", "weight"), a, b);
+    add(steps[1], OUTPUT("fc"), VECTOR(2, 1.999), VECTOR(2, in_b));
+    add(steps[1], UPDATED("fc", "weight"), a, b);
+    return compare(steps, 2);
+}
+
+/* 8 x 0.002 / sqrt(2) is 0.011. */
+TEST(widens_later_steps_by_the_drift_and_says_so) {
+    assert_true(reel_diff_equal(compare_after_drift(2.001)));
+    assert_reported(compare_after_drift(2.001), REEL_DIFF_TEXT, "added up to 0.011 to rtol");
+    assert_first(compare_after_drift(2.1), REEL_DIFF_FORWARD, "fc", "output");
+}
+
+TEST(shows_the_tree_up_to_the_step_that_parts) {
+    sides steps[] = {new_step(0), new_step(1)};
+    for (int i = 0; i < 2; i++) {
+        add(steps[i], OUTPUT("early"), VECTOR(1), VECTOR(1 + i));
+        add(steps[i], OUTPUT("late"), VECTOR(1), VECTOR(1.5));
+    }
+    reel_diff diff = compare(steps, 2);
+    assert_first(diff, REEL_DIFF_FORWARD, "late", "output");
+    assert_reported(diff, REEL_DIFF_TEXT,
+                    "       0         -         -    early\n       -   5.0e-01!");
+}
+
+TEST(colours_only_a_terminal_that_allows_it) {
+    sides step = new_step(0);
+    add(step, OUTPUT(""), VECTOR(1), VECTOR(1));
+    setenv("TERM", "xterm", 1);
+    for (int refused = 0; refused < 2; refused++) {
+        int screen = -1, keyboard = -1;
+        char text[1024] = "";
+        assert_int_equal(openpty(&screen, &keyboard, NULL, NULL, NULL), 0);
+        setenv("NO_COLOR", refused ? "1" : "", 1);
+        FILE *terminal = fdopen(keyboard, "w");
+        reel_diff_print(compare(&step, 1), REEL_DIFF_TEXT, terminal);
+        for (size_t got = 0; !strstr(text, "Equal"); got = strlen(text))
+            assert_true(read(screen, text + got, sizeof text - 1 - got) > 0);
+        fclose(terminal);
+        close(screen);
+        assert_int_equal(strchr(text, '\x1b') == NULL, refused);
+    }
+}
+
 TEST(names_a_skipped_update) {
     sides step = new_step(0);
     add(step, UPDATED("fc", "bias"), VECTOR(1), VECTOR(1));
@@ -358,6 +418,9 @@ int main(void) {
         CASE(excuses_a_sum_that_cancels_and_no_more),
         CASE(excuses_adam_only_where_a_gradient_is_rounding),
         CASE(excuses_the_shift_of_such_a_bias_until_it_is_normalised),
+        CASE(widens_later_steps_by_the_drift_and_says_so),
+        CASE(shows_the_tree_up_to_the_step_that_parts),
+        CASE(colours_only_a_terminal_that_allows_it),
         CASE(names_a_skipped_update),
         CASE(points_to_a_kink),
         CASE(counts_magnitudes_against_the_format),
