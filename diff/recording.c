@@ -70,6 +70,7 @@ rl_recording *rl_recording_open(const char *path) {
                     "%s is a recording of version %g, and this Reel reads version %d", path,
                     version, RL_RECORDING_VERSION))
         return NULL;
+    rl_hdf5_limit_cache(self->hdf5);
     rl_attribute place[] = {{"rank"}, {"ranks", .number = 1}};
     rl_hdf5_read_attributes(self->hdf5, "/", place, RL_COUNT(place));
     self->rank = count_in(self, "/", &place[0]);

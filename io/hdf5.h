@@ -22,6 +22,9 @@ rl_hdf5 *rl_hdf5_open(const rl_file *file);
 /* Opens a file that rl_hdf5_create made, to add to it. What it holds changes only when it is closed
  * with no error standing, after all that is new has been written. */
 rl_hdf5 *rl_hdf5_extend(const rl_file *file);
+/* For a file that is read once through: HDF5 then forgets the objects that it has passed, which
+ * would take hundreds of megabytes. */
+bool rl_hdf5_limit_cache(rl_hdf5 *hdf5);
 /* From now on, notes the checksums of the values that are added. */
 void rl_hdf5_keep_sums(rl_hdf5 *hdf5, rl_sums *sums);
 /* Completes a new file. Ignores NULL, and frees everything even while an error stands. */

@@ -1,7 +1,7 @@
 /* Opening and closing HDF5 files, and their groups. */
 #include "io/hdf5/internal.h"
 
-enum { NAMES_PER_TURN = 1024 };
+enum { NAMES_PER_TURN = 1024, LIMITED_CACHE_BYTES = 1 << 19 };
 
 static herr_t refuse_link(const char *from_file, const char *from_group, const char *to_file,
                           const char *to_object, unsigned *flags, hid_t access, void *context) {
@@ -87,6 +87,17 @@ rl_hdf5 *rl_hdf5_extend(const rl_file *file) {
     int64_t length = 0;
     rl_check_io(rl_file_length(file, &length), "write", file->path);
     return begin(file, true, 0, length);
+}
+
+bool rl_hdf5_limit_cache(rl_hdf5 *hdf5) {
+    if (!reel_ok()) return false;
+    H5AC_cache_config_t cache = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
+    rl_hdf5_lock();
+    H5Fget_mdc_config(hdf5->id, &cache);
+    cache.set_initial_size = true;
+    cache.initial_size = cache.min_size = cache.max_size = LIMITED_CACHE_BYTES;
+    H5Fset_mdc_config(hdf5->id, &cache);
+    return rl_hdf5_unlock(hdf5, NULL);
 }
 
 bool rl_hdf5_close(rl_hdf5 *hdf5) {
