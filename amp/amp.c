@@ -57,10 +57,10 @@ static bool check_sizes(const reel_amp_options *o) {
 /* For .dtype, and for each override. */
 static bool check_usable(const reel_amp_options *o, reel_dtype format, reel_device device) {
     const char *name = rl_format_name(format);
-    return RL_REQUIRE(format != REEL_TF32 || device.kind == REEL_DEVICE_CUDA, REEL_ERROR_DEVICE,
-                      "tf32 is a mode of NVIDIA's tensor cores, which %s does not have: use a GPU, "
-                      "or bf16 or fp32",
-                      reel_device_name(device)) &&
+    reel_support support = reel_device_support(device, format);
+    return RL_REQUIRE(support.level != REEL_UNSUPPORTED, REEL_ERROR_DEVICE,
+                      "%s cannot multiply in %s: %s", reel_device_name(device), name,
+                      support.why) &&
            RL_REQUIRE(o->model || !rl_is_for_linears(format), REEL_ERROR_ARGUMENT,
                       "%s is for a model's Linear modules, so it needs .model", name) &&
            RL_REQUIRE(o->autocast || (format != REEL_F64 && format != REEL_F8_E4M3),

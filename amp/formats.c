@@ -5,6 +5,8 @@
 #include <reel/amp.h>
 #include <string.h>
 
+#define PURE "pure-bf16"
+
 static const char *const names[] = {
     [REEL_F32] = "fp32",    [REEL_TF32] = "tf32", [REEL_F16] = "fp16", [REEL_BF16] = "bf16",
     [REEL_F8_E4M3] = "fp8", [REEL_F64] = "fp64",  [REEL_I8] = "int8",  [REEL_I4] = "int4"};
@@ -28,10 +30,18 @@ bool rl_check_format(reel_dtype format) {
                       "products run in " RL_FORMAT_NAMES ", not %s", reel_dtype_name(format));
 }
 
-reel_dtype reel_parse_precision(const char *name) {
+reel_dtype reel_parse_precision(const char *name, bool *master_weights) {
     if (!name) name = "";
-    reel_dtype format = rl_format_named(name);
+    bool pure = master_weights && strcmp(name, PURE) == 0;
+    if (master_weights) *master_weights = !pure;
+    reel_dtype format = pure ? REEL_BF16 : rl_format_named(name);
     if (format != REEL_AUTO || strcmp(name, "auto") == 0) return format;
-    reel_fail(REEL_ERROR_ARGUMENT, "unknown precision '%s': use auto, " RL_FORMAT_NAMES, name);
+    reel_fail(REEL_ERROR_ARGUMENT, "unknown precision '%s': use auto, %s" RL_FORMAT_NAMES, name,
+              master_weights ? PURE ", " : "");
     return REEL_F32;
+}
+
+const char *reel_precision_name(reel_dtype dtype, bool master_weights) {
+    if (dtype == REEL_BF16 && !master_weights) return PURE;
+    return rl_format_name(dtype) ? rl_format_name(dtype) : reel_dtype_name(dtype);
 }

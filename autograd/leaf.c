@@ -75,6 +75,7 @@ void rl_replace(reel_tensor x, reel_tensor fresh) {
     rl_edge old_source = tensor->source;
     if (rl_leaf_of(tensor)) rl_leaf_clear(rl_leaf_of(tensor));
     if (rl_leaf_of(tensor) && rl_leaf_of(other)) {
+        rl_leaf_of(other)->has_no_master = rl_leaf_of(tensor)->has_no_master;
         other->source.node->hooks = old_source.node->hooks;
         old_source.node->hooks = (rl_hooks){0};
     }

@@ -32,6 +32,7 @@ typedef struct rl_leaf_listener {
 
 typedef struct rl_leaf {
     bool requires_grad, has_grad;
+    bool has_no_master; /* if it is bf16, updates round it stochastically */
     /* Dense, in the tensor's memory order. The memory stays when the gradient is cleared. */
     rl_array grad;
     double grad_scale; /* `grad` is this multiple of the sum of count * gradient over the passes */

@@ -195,7 +195,19 @@ typedef struct rl_segment {
     reel_dtype low_dtype;
     double unscale; /* grad * unscale is the true gradient */
     double lr, weight_decay, momentum;
+    /* For a bf16 weight that is rounded as in base/stochastic.h, at its new count of steps. */
+    bool stochastic;
+    int parameter;
+    int64_t first; /* the place in the whole parameter of weight[0] */
 } rl_segment;
+
+/* The same rounding by itself, of a whole dense parameter from f32 to bf16. */
+typedef struct rl_rounding {
+    const void *from;
+    void *to;
+    int64_t count, step;
+    int parameter;
+} rl_rounding;
 
 typedef enum rl_update_rule { RL_SGD, RL_ADAM, RL_ADAMW } rl_update_rule;
 
@@ -292,6 +304,10 @@ typedef struct rl_backend {
     /* Unscales, clips, updates and counts the step, for all segments or, on failure, for none. */
     void (*update)(rl_device *device, const rl_update *update, const rl_segment *segments,
                    int count);
+    void (*round_stochastically)(rl_device *device, const rl_rounding *rounding);
+
+    /* For a floating-point format, TF32 and fp8 among them. It does no work, and cannot fail. */
+    reel_support (*support)(rl_device *device, reel_dtype format);
 
     /* Joins the other ranks' devices; NULL on failure. It is called even while an error stands, to
      * call link->share. The CPU has no such entry: dist/ uses MPI. */

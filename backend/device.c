@@ -116,6 +116,17 @@ reel_dtype reel_best_precision(reel_device device) {
     return found ? found->best_precision : REEL_F32;
 }
 
+reel_support reel_device_support(reel_device device, reel_dtype format) {
+    rl_device *found = rl_device_for(device);
+    if (!found) return (reel_support){REEL_UNSUPPORTED, "the device cannot be used"};
+    if (format == REEL_I8 || format == REEL_I4)
+        return (reel_support){REEL_EMULATED, "frozen weights, unpacked to the input's format"};
+    if (reel_dtype_is_float(format) || format == REEL_TF32 || format == REEL_F8_E4M3 ||
+        format == REEL_F8_E5M2)
+        return found->backend->support(found, format);
+    return (reel_support){REEL_UNSUPPORTED, "no product runs in it"};
+}
+
 reel_status reel_synchronize(reel_device device) {
     rl_device *found = rl_device_for(device);
     if (found) found->backend->synchronize(found);

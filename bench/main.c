@@ -22,7 +22,7 @@ static void print_usage(FILE *stream) {
           stream);
     for (const workload *work = workloads; work->name; work++) fprintf(stream, " %s", work->name);
     fputs("\n\n"
-          "  --precision NAME  fp32 (the default), bf16, fp16 or auto\n"
+          "  --precision NAME  fp32 (the default), tf32, bf16, pure-bf16, fp16, fp8, fp64 or auto\n"
           "  --device NAME     auto (the default), cpu, cuda or cuda:N\n"
           "  --seconds S       how long to measure, after the warm-up (default 2)\n"
           "  --ceiling         also measure the CPU's peak rate, and give a step's time at it\n"
@@ -71,10 +71,13 @@ static request parse_request(int argc, char **argv) {
         {"help", no_argument, NULL, 'h'},
         {0},
     };
-    request asked = {.plan = {.precision = REEL_F32, .seconds = 2}, .device = "auto"};
+    request asked = {.plan = {.precision = REEL_F32, .master_weights = true, .seconds = 2},
+                     .device = "auto"};
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         switch (option) {
-        case 'p': asked.plan.precision = reel_parse_precision(optarg); break;
+        case 'p':
+            asked.plan.precision = reel_parse_precision(optarg, &asked.plan.master_weights);
+            break;
         case 'd': asked.device = optarg; break;
         case 's': asked.plan.seconds = parse_seconds(optarg); break;
         case 'c': asked.ceiling = true; break;
@@ -99,10 +102,6 @@ static reel_device choose_device(const request *asked) {
         reel_fail(REEL_ERROR_ARGUMENT, "--ceiling measures the CPU: add --device cpu");
     if (!reel_ok()) refuse();
     return device;
-}
-
-static const char *precision_name(reel_dtype dtype) {
-    return dtype == REEL_F32 ? "fp32" : dtype == REEL_F16 ? "fp16" : "bf16";
 }
 
 static void print_json_string(const char *text) {
@@ -130,7 +129,7 @@ static void print_result(const request *asked, timing steps) {
     if (!reel_ok()) return;
     printf("{\"workload\": \"%s\", \"precision\": \"%s\", \"device\": \"%s\", \"ms\": %.5g, "
            "\"gflop\": %.5g, \"peak_bytes\": %zu, ",
-           plan->work->name, precision_name(plan->precision),
+           plan->work->name, reel_precision_name(plan->precision, plan->master_weights),
            reel_device_name(reel_default_device()), steps.ms, gflop, steps.peak_bytes);
     printf("\"ranks\": %d, \"buckets\": %" PRId64 ", \"bucket_bytes\": %" PRId64 ", ",
            reel_world_size(), steps.buckets, steps.bucket_bytes);

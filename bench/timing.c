@@ -72,11 +72,12 @@ timing time_steps(const timing_plan *plan) {
     reel_scope scope = reel_scope_open();
     reel_reset_peak_memory(reel_default_device());
     trainer run = {.work = work, .model = work->model()};
+    run.amp = reel_amp_new(.dtype = plan->precision, .master_weights = plan->master_weights,
+                           .model = run.model);
     run.optim = work->optimizer(reel_parameters(run.model));
     /* Batch norms stay local, as they do in the peer's DistributedDataParallel. */
     reel_data_parallel(run.model, run.optim, .shard_optimizer = plan->shard_optimizer,
                        .bf16_transfer = plan->bf16_transfer, .sync_batch_norm = false);
-    run.amp = reel_amp_new(.dtype = plan->precision);
     for (int i = 0; i < BATCHES; i++) run.batches[i] = work->random_batch();
 
     timing result = {.ms = 1e3 * median_step(&run, plan->seconds)};

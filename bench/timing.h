@@ -7,6 +7,7 @@
 typedef struct timing_plan {
     const workload *work;
     reel_dtype precision;
+    bool master_weights;
     double seconds;
     bool shard_optimizer, bf16_transfer;
 } timing_plan;

@@ -92,8 +92,8 @@ static reel_checkpoint checkpoint_of(const training *run, const flags *given) {
 static training prepare(const flags *given, reel_dataset data) {
     reel_seed(given->seed);
     training run = {.net = network()};
+    run.amp = flags_amp(given, run.net);
     run.adamw = reel_adamw(reel_parameters(run.net), .lr = 3e-3, .weight_decay = 0.01);
-    run.amp = reel_amp_new(.dtype = given->precision);
     run.loader = reel_loader_new(data, .batch = given->batch, .shuffle = true, .seed = given->seed);
 
     int64_t steps = EPOCHS * reel_loader_batches(run.loader);

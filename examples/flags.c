@@ -61,7 +61,7 @@ static void print_own_flag(const own_flag *flag) {
 static void print_help(const char *program, const usage *example) {
     printf("Usage: %s [FLAG]...\n%s\n\n"
            "  --device NAME      auto (the default), cpu, cuda or cuda:N\n"
-           "  --precision NAME   auto (the default), fp32, bf16 or fp16\n"
+           "  --precision NAME   auto (the default), fp32, tf32, bf16, pure-bf16, fp16 or fp8\n"
            "  --seed N           fixes the first weights and the order of the data (default 0)\n"
            "  --batch N          samples in a step, over all ranks (default %" PRId64 ")\n"
            "  --checkpoint FILE  resume from it if it exists, and save to it on finishing\n"
@@ -125,7 +125,7 @@ static bool set_own_flag(const own_flag *flag, const char *value) {
 static bool set_flag(flags *given, int option, const char *value) {
     switch (option) {
     case DEVICE: given->device = value; break;
-    case PRECISION: given->precision = reel_parse_precision(value); break;
+    case PRECISION: given->precision = reel_parse_precision(value, &given->master_weights); break;
     case SEED: given->seed = parse_integer("--seed", value, 0, 63); break;
     case BATCH: given->batch = parse_integer("--batch", value, 1, 63); break;
     case CHECKPOINT: given->checkpoint = parse_path("--checkpoint", value); break;
@@ -157,6 +157,7 @@ flags flags_parse(int argc, char **argv, const usage *example) {
     flags given = {.program = argv[0],
                    .device = "auto",
                    .precision = REEL_AUTO,
+                   .master_weights = true,
                    .batch = example->batch,
                    .data = example->data,
                    .save_every = INT64_MAX,
@@ -192,13 +193,19 @@ reel_device flags_device(const flags *given) {
     return device;
 }
 
+reel_amp flags_amp(const flags *given, reel_module model) {
+    return reel_amp_new(.dtype = given->precision, .master_weights = given->master_weights,
+                        .model = model);
+}
+
 void announce_run(const flags *given, reel_amp amp, bool resumed, int64_t step) {
     if (reel_world_rank() != 0) return;
     char ranks[48] = "";
     if (reel_world_size() > 1)
         snprintf(ranks, sizeof ranks, "%d ranks, the first on ", reel_world_size());
     reel_device device = reel_default_device();
-    fprintf(stderr, "Training in %s on %s%s: %s\n", reel_dtype_name(reel_amp_dtype(amp)), ranks,
+    fprintf(stderr, "Training in %s on %s%s: %s\n",
+            reel_precision_name(reel_amp_dtype(amp), given->master_weights), ranks,
             reel_device_name(device), reel_device_description(device));
     if (resumed) fprintf(stderr, "Resumed from %s at step %" PRId64 "\n", given->checkpoint, step);
 }

@@ -29,6 +29,7 @@ typedef struct usage {
 typedef struct flags {
     const char *program, *device; /* by name, since "auto" and "cuda" depend on the rank */
     reel_dtype precision;         /* REEL_AUTO for the device's best */
+    bool master_weights;
     int64_t seed, batch;
     const char *data;
     const char *checkpoint;         /* NULL when not given */
@@ -45,6 +46,9 @@ _Noreturn void flags_refuse(const char *program);
 
 /* This rank's device, once it has joined the world. A wrong one ends the process like any flag. */
 reel_device flags_device(const flags *given);
+
+/* The --precision for this model, which it may change: call it before making the optimizer. */
+reel_amp flags_amp(const flags *given, reel_module model);
 
 /* Rank 0 says on standard error where the run trains, and from which step. */
 void announce_run(const flags *given, reel_amp amp, bool resumed, int64_t step);

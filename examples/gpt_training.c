@@ -30,6 +30,7 @@ void gpt_split_text(gpt_run *run, reel_tensor tokens, const char *unit) {
 void gpt_prepare(gpt_run *run, reel_module model) {
     int64_t steps = run->recipe.steps;
     run->model = model;
+    run->amp = flags_amp(run->given, model);
     /* The windows keep this stream. Dropout gets another, of which each rank has its own part. */
     run->windows = reel_current_rng();
     reel_use_rng(reel_rng_new(~(uint64_t)run->given->seed));
@@ -40,7 +41,6 @@ void gpt_prepare(gpt_run *run, reel_module model) {
     reel_cosine(run->adamw, steps, .warmup = steps / 20, .final_factor = 0.1);
     reel_data_parallel(run->model, run->adamw, .shard_optimizer = run->given->shard_optimizer,
                        .bf16_transfer = run->given->bf16_transfer);
-    run->amp = reel_amp_new(.dtype = run->given->precision);
     if (!run->given->checkpoint) return;
     reel_object saved = run->adapters ? (reel_object)reel_lora_state(model) : model;
     run->checkpoint = reel_checkpoint_new(run->given->checkpoint, .model = saved,

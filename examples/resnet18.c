@@ -94,8 +94,8 @@ static void prepare(training *run, const resnet18_folder *weights) {
     run->pictures = read_pictures(given);
     reel_seed(given->seed);
     run->net = resnet18_load(weights, reel_dataset_classes(run->pictures.train));
+    run->amp = flags_amp(given, run->net);
     run->adamw = reel_adamw(reel_parameters(run->net), .lr = own.lr);
-    run->amp = reel_amp_new(.dtype = given->precision);
     run->loader = loader_of(run->pictures.train, given, true);
 
     int64_t steps = own.epochs * reel_loader_batches(run->loader);

@@ -69,6 +69,10 @@ static inline bool rl_is_due(const rl_trained *trained) {
     return rl_trained_leaf(trained)->has_grad && rl_trained_leaf(trained)->requires_grad;
 }
 
+static inline bool rl_rounds_stochastically(const rl_trained *trained) {
+    return rl_trained_leaf(trained)->has_no_master && trained->tensor->array.dtype == REEL_BF16;
+}
+
 static inline bool rl_owns_any(const rl_trained *trained) {
     return trained->owned.begin < trained->owned.end;
 }

@@ -97,6 +97,20 @@ typedef struct rl_outcome {
     double number[REEL_RULE_MAX_STATE];
 } outcome;
 
+/* rl_stage, with the rounding of the backend's own updates. */
+static reel_tensor stage_weight(const rl_optim *optim, const rl_trained *trained,
+                                reel_tensor value) {
+    rl_array like = trained->tensor->array;
+    if (!rl_rounds_stochastically(trained)) return rl_stage(&like, value, "weight");
+    like.dtype = REEL_F32;
+    rl_view exact = rl_read(rl_stage(&like, value, "weight"));
+    reel_tensor rounded = rl_empty(REEL_BF16, exact.layout);
+    rl_rounding rounding = {exact.data, rl_read(rounded).data, rl_numel(&like.layout.shape),
+                            trained->steps + 1, (int)(trained - optim->trained.items)};
+    RL_RUN(optim->device, round_stochastically, &rounding);
+    return rounded;
+}
+
 /* Returns the new weight. */
 static reel_tensor compute(const rl_optim *optim, const rl_trained *trained, rl_group group,
                            reel_tensor clip, outcome *next) {
@@ -118,7 +132,7 @@ static reel_tensor compute(const rl_optim *optim, const rl_trained *trained, rl_
                       i);
     }
     memcpy(next->number, call.number, sizeof call.number);
-    return leave(&here, rl_stage(&trained->tensor->array, call.weight, "weight"));
+    return leave(&here, stage_weight(optim, trained, call.weight));
 }
 
 /* Nobody else has the state's memory, so the new is adopted where a weight has to be copied. */

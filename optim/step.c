@@ -84,6 +84,9 @@ static void complete_segment(const rl_optim *optim, const rl_trained *trained, r
     segment->lr = group.lr;
     segment->weight_decay = group.weight_decay;
     segment->momentum = group.momentum;
+    segment->stochastic = rl_rounds_stochastically(trained);
+    segment->parameter = (int)(trained - optim->trained.items);
+    segment->first = trained->owned.begin;
     segment->weight = memory_to_write(&owned);
     segment->steps = memory_to_write(&trained->device_steps);
     if (optim->update.rule != RL_SGD || group.momentum != 0)

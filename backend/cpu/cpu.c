@@ -134,6 +134,8 @@ static const rl_backend backend = {
     .attention = attention,
     .grad_squares = rl_cpu_grad_squares,
     .update = rl_cpu_update,
+    .round_stochastically = rl_cpu_round_stochastically,
+    .support = rl_cpu_support,
 };
 
 typedef struct choice {

@@ -40,5 +40,7 @@ void rl_cpu_conv(rl_device *device, const rl_conv *conv);
 void rl_cpu_grad_squares(rl_device *device, const rl_segment *segments, int count, double *squares);
 void rl_cpu_update(rl_device *device, const rl_update *update, const rl_segment *segments,
                    int count);
+void rl_cpu_round_stochastically(rl_device *device, const rl_rounding *rounding);
+reel_support rl_cpu_support(rl_device *device, reel_dtype format);
 
 #endif

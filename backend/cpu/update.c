@@ -67,3 +67,14 @@ void rl_cpu_update(rl_device *device, const rl_update *update, const rl_segment 
     for (int i = 0; i < count; i++) ++*segments[i].steps;
     rl_parallel(parts_for(segments, count, 4), update_part, &self);
 }
+
+static void round_part(const void *context, int part, int parts) {
+    const rl_rounding *rounding = context;
+    rl_this_cpu.narrow->round_stochastically(rounding,
+                                             rl_share(rounding->count, UNIT, part, parts));
+}
+
+void rl_cpu_round_stochastically(rl_device *device, const rl_rounding *rounding) {
+    (void)device;
+    rl_parallel(rl_parts_for(rounding->count * 4), round_part, rounding);
+}

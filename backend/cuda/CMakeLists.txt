@@ -9,7 +9,7 @@ add_custom_command(OUTPUT ${image}
           -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/include
           -o ${image} ${REEL_CUDA_KERNEL_SOURCE}
   DEPENDS ${kernel_files} ../backend.h ../program.h ../../base/philox.h ../../base/shape.h
-          ../../base/fp8.h
+          ../../base/fp8.h ../../base/stochastic.h
   COMMENT "Compiling the CUDA kernels"
   COMMAND_EXPAND_LISTS VERBATIM)
 

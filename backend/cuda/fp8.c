@@ -1,13 +1,13 @@
 /* Rounding to fp8, and fitting its products to what cuBLASLt takes. */
 #include "backend/cuda/builder.h"
 
-enum { OLDEST_WITH_FP8 = 89, WIDEST_ACCESS = 16 };
+enum { WIDEST_ACCESS = 16 };
 
 static bool check_units(const rl_gpu *gpu) {
-    return RL_REQUIRE(gpu->architecture >= OLDEST_WITH_FP8, REEL_ERROR_DEVICE,
+    return RL_REQUIRE(gpu->architecture >= RL_OLDEST_WITH_FP8, REEL_ERROR_DEVICE,
                       "%s is sm_%d, and fp8 needs the tensor cores of sm_%d or newer: use bf16, or "
                       "the CPU, which emulates fp8",
-                      gpu->device->name, gpu->architecture, OLDEST_WITH_FP8);
+                      gpu->device->name, gpu->architecture, RL_OLDEST_WITH_FP8);
 }
 
 static rl_fp8_args describe(const rl_fp8_cast *cast) {

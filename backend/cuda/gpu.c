@@ -163,6 +163,7 @@ ENTRY(row_norm_grad, (const rl_row_norm *norm, view dy, view dx, view d_weight, 
 ENTRY(grad_squares, (const rl_segment *segments, int count, double *squares),
       (segments, count, squares))
 ENTRY(update, (const rl_update *job, const rl_segment *segments, int count), (job, segments, count))
+ENTRY(round_stochastically, (const rl_rounding *job), (job))
 /* clang-format on */
 
 static void synchronize_entry(rl_device *device) {
@@ -209,6 +210,8 @@ const rl_backend rl_cuda_backend = {
     .attention = attention_entry,
     .grad_squares = grad_squares_entry,
     .update = update_entry,
+    .round_stochastically = round_stochastically_entry,
+    .support = rl_gpu_support,
 #ifdef RL_HAS_NCCL
     .connect = rl_gpu_connect,
 #endif

@@ -127,6 +127,10 @@ void rl_gpu_row_norm_grad(rl_gpu *gpu, const rl_row_norm *norm, const rl_view *d
                           const rl_view *dx, const rl_view *d_weight, const rl_view *d_bias);
 void rl_gpu_grad_squares(rl_gpu *gpu, const rl_segment *segments, int count, double *squares);
 void rl_gpu_update(rl_gpu *gpu, const rl_update *update, const rl_segment *segments, int count);
+void rl_gpu_round_stochastically(rl_gpu *gpu, const rl_rounding *rounding);
+
+enum { RL_OLDEST_WITH_FP8 = 89 };
+reel_support rl_gpu_support(rl_device *device, reel_dtype format);
 
 /* It enters the GPU itself, and only for moments. */
 rl_transport *rl_gpu_connect(rl_device *device, const rl_link *link);

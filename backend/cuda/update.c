@@ -44,3 +44,8 @@ void rl_gpu_update(rl_gpu *gpu, const rl_update *update, const rl_segment *segme
         rl_launch(gpu, gpu->kernels[RL_KERNEL_update], blocks, 1, &args);
     }
 }
+
+void rl_gpu_round_stochastically(rl_gpu *gpu, const rl_rounding *rounding) {
+    rl_launch(gpu, gpu->kernels[RL_KERNEL_round_stochastically],
+              rl_ceil_div(rounding->count, RL_UPDATE_CHUNK), 1, rounding);
+}

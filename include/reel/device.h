@@ -26,6 +26,22 @@ REEL_API const char *reel_device_name(reel_device device);
 REEL_API const char *reel_device_description(reel_device device);
 /* REEL_BF16 where the device multiplies it in hardware, else REEL_F32. */
 REEL_API reel_dtype reel_best_precision(reel_device device);
+
+typedef enum reel_support_level {
+    REEL_UNSUPPORTED,
+    REEL_EMULATED,        /* the format's rounding, with the arithmetic of a wider one */
+    REEL_IN_HARDWARE,     /* on the ordinary arithmetic units */
+    REEL_ON_MATRIX_UNITS, /* tensor cores, or a CPU's bf16 or AMX units */
+} reel_support_level;
+
+typedef struct reel_support {
+    reel_support_level level;
+    const char *why; /* what does the work, or why nothing can; it lives for ever */
+} reel_support;
+
+/* How the device runs matrix products in a format. */
+REEL_API reel_support reel_device_support(reel_device device, reel_dtype format);
+
 /* Waits for the work already given to the device. Deferred expressions stay deferred. */
 REEL_API reel_status reel_synchronize(reel_device device);
 

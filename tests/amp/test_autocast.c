@@ -45,12 +45,22 @@ TEST(null_and_f32_cast_nothing) {
 }
 
 TEST(precisions_are_parsed) {
-    assert_int_equal(reel_parse_precision("fp32"), REEL_F32);
-    assert_int_equal(reel_parse_precision("fp16"), REEL_F16);
-    assert_int_equal(reel_parse_precision("bf16"), REEL_BF16);
-    assert_int_equal(reel_amp_dtype(reel_amp_new(.dtype = reel_parse_precision("auto"))),
+    assert_int_equal(reel_parse_precision("fp32", NULL), REEL_F32);
+    assert_int_equal(reel_parse_precision("fp16", NULL), REEL_F16);
+    assert_int_equal(reel_parse_precision("bf16", NULL), REEL_BF16);
+    assert_int_equal(reel_amp_dtype(reel_amp_new(.dtype = reel_parse_precision("auto", NULL))),
                      reel_best_precision(REEL_CPU));
-    reel_parse_precision("fp12");
+    static const char *const names[] = {"tf32", "fp8", "pure-bf16", "fp64", "int8", "int4"};
+    const reel_dtype formats[] = {REEL_TF32, REEL_F8_E4M3, REEL_BF16, REEL_F64, REEL_I8, REEL_I4};
+    bool master_weights = false;
+    for (int i = 0; i < 6; i++) {
+        assert_int_equal(reel_parse_precision(names[i], &master_weights), formats[i]);
+        assert_int_equal(master_weights, formats[i] != REEL_BF16);
+        assert_string_equal(reel_precision_name(formats[i], master_weights), names[i]);
+    }
+    reel_parse_precision("pure-bf16", NULL);
+    assert_error(REEL_ERROR_ARGUMENT, "'pure-bf16'");
+    reel_parse_precision("fp12", NULL);
     assert_error(REEL_ERROR_ARGUMENT, "unknown precision 'fp12'");
 }
 

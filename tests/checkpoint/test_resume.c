@@ -97,7 +97,7 @@ static reel_status finish(const training *run, const char *path) {
 static int resume_and_finish(const char *precision) {
     reel_scope all = reel_scope_open();
     reel_use_device(test_device());
-    training run = new_training(reel_parse_precision(precision), 99);
+    training run = new_training(reel_parse_precision(precision, NULL), 99);
     bool finished = reel_checkpoint_resume(checkpoint_of(&run, "stopped.h5")) &&
                     finish(&run, "resumed.h5") == REEL_OK;
     return reel_scope_close(all) != REEL_OK || !finished;
@@ -113,11 +113,11 @@ static void expect_resumed_run_to_end_as(bytes unbroken, const training *run,
 }
 
 static void expect_exact_resume(const char *precision) {
-    training run = new_training(reel_parse_precision(precision), 7);
+    training run = new_training(reel_parse_precision(precision, NULL), 7);
     assert_int_equal(finish(&run, "unbroken.h5"), REEL_OK);
     bytes unbroken = read_file("unbroken.h5");
 
-    run = new_training(reel_parse_precision(precision), 7);
+    run = new_training(reel_parse_precision(precision, NULL), 7);
     double first_lr = reel_optim_lr(run.body_optim, 0);
     int growths = 0;
     for (int step = 0; step < STEPS; step++) {

@@ -31,6 +31,7 @@ TEST(tiny_runs_in_each_precision) {
     check_line("tiny", "fp32", 32 * 16 * 64, 32 * (64 * 64 + 64));
     check_line("tiny", "bf16", 32 * 16 * 64, 32 * (64 * 64 + 64));
     check_line("tiny", "fp16", 32 * 16 * 64, 32 * (64 * 64 + 64));
+    check_line("tiny", "pure-bf16", 32 * 16 * 64, 32 * (64 * 64 + 64));
 }
 
 TEST(mlp_is_the_reference_model) {
@@ -62,7 +63,7 @@ TEST(wrong_arguments_are_named) {
     assert_ended(RUN(PROGRAM), WRONG_USAGE, "name one workload", "tiny mlp resnet");
     assert_ended(BENCH("tiny", "mlp"), WRONG_USAGE, "name one workload");
     assert_ended(BENCH("huge"), WRONG_USAGE, "no workload \"huge\"");
-    assert_ended(BENCH("tiny", "--precision", "fp8"), WRONG_USAGE, "fp8");
+    assert_ended(BENCH("tiny", "--precision", "fp12"), WRONG_USAGE, "fp12");
     assert_ended(BENCH("tiny", "--device", "tpu"), WRONG_USAGE, "tpu");
     assert_ended(BENCH("tiny", "--seconds", "nan"), WRONG_USAGE, "--seconds takes");
     assert_ended(BENCH("tiny", "--fast"), WRONG_USAGE, "--fast");

@@ -151,7 +151,7 @@ TEST(wrong_flags_are_named) {
         {"--stop-after=99999999999999999999", "--stop-after takes"},
         {"--save-every=0", "--save-every takes"},
         {"--checkpoint=", "--checkpoint takes a path"},
-        {"--precision=fp8", "fp8"},
+        {"--precision=fp12", "fp12"},
         {"--device=tpu", "tpu"},
         {"--timeout=0", "--timeout must be above 0"},
         {"--timeout=soon", "--timeout takes"},

@@ -82,6 +82,7 @@ typedef struct rl_cpu_kernels {
     /* Part of one parameter, whose step is already counted. `clip` multiplies its gradient. */
     double (*grad_squares)(const rl_segment *segment, rl_span span);
     void (*update)(const rl_update *update, const rl_segment *segment, double clip, rl_span span);
+    void (*round_stochastically)(const rl_rounding *rounding, rl_span span); /* 32-bit alone */
 
     /* gemm->c = relu?(sums + bias). */
     void (*finish_product)(const rl_gemm *gemm, const rl_matrix *sums, const void *bias, bool relu);

@@ -1,6 +1,6 @@
 /* The optimizer's arithmetic. One loop unscales, clips, updates and writes the half-precision copy,
  * so each array passes through the processor once. */
-#include "backend/cpu/kernels/simd.h"
+#include "backend/cpu/kernels/noise.h"
 
 INLINE vec add_square(vec sum, vec x) { return multiply_add(x, x, sum); }
 
@@ -71,7 +71,7 @@ INLINE vec update_direction(const update_job *job, vec g, int64_t i, int64_t lef
     return first / multiply_add(root(second), splat(job->root_correction), splat(job->eps));
 }
 
-INLINE void update_at(reel_dtype dtype, const update_job *job, int64_t i, int64_t left) {
+INLINE vec new_weight(reel_dtype dtype, const update_job *job, int64_t i, int64_t left) {
     vec weight = load_some(job->arrays.weight, dtype, i, left);
     vec g = load_some(job->arrays.grad, dtype, i, left) * job->grad_factor;
     if (job->clips_value) {
@@ -79,8 +79,12 @@ INLINE void update_at(reel_dtype dtype, const update_job *job, int64_t i, int64_
         g = pick(g > limit, limit, pick(g < -limit, -limit, g));
     }
     if (job->coupled_decay != 0) g = multiply_add(weight, splat(job->coupled_decay), g);
-    weight = multiply_add(update_direction(job, g, i, left), splat(-job->rate),
-                          weight * job->kept_weight);
+    return multiply_add(update_direction(job, g, i, left), splat(-job->rate),
+                        weight * job->kept_weight);
+}
+
+INLINE void update_at(reel_dtype dtype, const update_job *job, int64_t i, int64_t left) {
+    vec weight = new_weight(dtype, job, i, left);
     store_some(job->arrays.weight, dtype, i, left, weight);
     if (job->arrays.low_copy)
         store_some(job->arrays.low_copy, job->arrays.low_dtype, i, left, weight);
@@ -90,7 +94,25 @@ INLINE void update_span(reel_dtype dtype, update_job job, rl_span span) {
     FOR_VECTORS(i, left, span.begin, span.end, update_at(dtype, &job, i, left));
 }
 
+static void update_stochastically(update_job job, rl_span span) {
+    const rl_segment *it = &job.arrays;
+    noise_buffer buffer;
+    for (int64_t first = span.begin; first < span.end; first += NOISE_RUN) {
+        int64_t end = RL_MIN(first + NOISE_RUN, span.end);
+        const uint16_t *noise =
+            make_noise(&buffer, it->parameter, *it->steps, it->first + first, end - first);
+        FOR_VECTORS(i, left, first, end,
+                    store_some(it->weight, REEL_BF16, i, left,
+                               round_with_noise(new_weight(REEL_BF16, &job, i, left), noise,
+                                                i - first, left)));
+    }
+}
+
 static void update_part(const rl_update *update, const rl_segment *segment, double clip,
                         rl_span span) {
-    WITH_DTYPE(update_span, segment->dtype, describe_update(update, segment, clip), span);
+    update_job job = describe_update(update, segment, clip);
+    if (RL_BITS == 32 && segment->stochastic)
+        update_stochastically(job, span);
+    else
+        WITH_DTYPE(update_span, segment->dtype, job, span);
 }

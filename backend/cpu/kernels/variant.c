@@ -42,6 +42,7 @@ const rl_cpu_kernels RL_VARIANT = {
     .update = update_part,
     .finish_product = finish_product,
 #if RL_BITS == 32
+    .round_stochastically = round_part,
     .convert = convert,
     .pack = pack_weights,
 #endif

@@ -166,6 +166,7 @@ typedef struct rl_update_args {
     ONE(unpack) PAIR(packed_linear)                                     \
     PAIR(channel_partials) PAIR(channel_totals)                         \
     PAIR(row_norm) PAIR(row_norm_grad)                                  \
+    ONE(round_stochastically)                                           \
     ONE(square_partials) ONE(square_totals) ONE(count_steps) ONE(update)
 /* clang-format on */
 

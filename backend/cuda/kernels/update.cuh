@@ -2,6 +2,9 @@
  * from device memory, so the host never waits for them. */
 #include "backend/cuda/kernels/common.cuh"
 
+#define RL_EVERYWHERE RL_DEVICE
+#include "base/stochastic.h"
+
 struct chunk {
     int segment;
     int64_t begin, end; /* for this thread, in steps of RL_BLOCK */
@@ -67,9 +70,43 @@ RL_DEVICE factors factors_for(const rl_update &update, const rl_segment &segment
             1 / sqrt(1 - pow(update.beta2, steps))};
 }
 
+/* The noise of one chunk. A counter serves adjacent elements, which go to different threads, so the
+ * block makes it together. Every thread must call `fill`. */
+struct chunk_noise {
+    uint32_t words[(RL_UPDATE_CHUNK + RL_NOISE_PER_COUNTER) / 2];
+
+    /* `first` is the place of the chunk's first element in its parameter. */
+    __device__ void fill(int parameter, int64_t step, int64_t first, int64_t count) {
+        int64_t needed = first % RL_NOISE_PER_COUNTER + count;
+        for (int i = (int)threadIdx.x; i * RL_NOISE_PER_COUNTER < needed; i += RL_BLOCK) {
+            rl_random_bits random =
+                rl_rounding_noise(parameter, step, first / RL_NOISE_PER_COUNTER + i);
+            for (int word = 0; word < 4; word++) words[4 * i + word] = random.word[word];
+        }
+        __syncthreads();
+    }
+
+    /* Writes to[i]. to[0] has the place `origin`. */
+    __device__ void store(void *to, int64_t origin, int64_t i, float value) const {
+        int at = (int)((origin & (RL_NOISE_PER_COUNTER - 1)) + (i & (RL_UPDATE_CHUNK - 1)));
+        uint16_t noise = (uint16_t)(words[at >> 1] >> 16 * (at & 1));
+        ((uint16_t *)to)[i] = rl_round_with_noise(__float_as_uint(value), noise);
+    }
+};
+static_assert((RL_UPDATE_CHUNK & (RL_UPDATE_CHUNK - 1)) == 0, "a chunk's size is a power of two");
+
+RL_KERNEL(round_stochastically, rl_rounding) {
+    __shared__ chunk_noise noise;
+    int64_t begin = (int64_t)blockIdx.x * RL_UPDATE_CHUNK;
+    int64_t end = smaller(begin + RL_UPDATE_CHUNK, args.count);
+    noise.fill(args.parameter, args.step, begin, end - begin);
+    for (int64_t i = begin + threadIdx.x; i < end; i += RL_BLOCK)
+        noise.store(args.to, 0, i, ((const float *)args.from)[i]);
+}
+
 template <class T>
 RL_DEVICE void update_chunk(const rl_update &update, const rl_segment &segment, const factors &f,
-                            chunk mine) {
+                            const chunk_noise &noise, chunk mine) {
     const T grad_factor = (T)f.grad, limit = (T)update.clip_value, momentum = (T)segment.momentum,
             grad_share = (T)f.grad_share;
     const T coupled_decay = update.rule == RL_ADAMW ? 0 : (T)segment.weight_decay;
@@ -92,20 +129,27 @@ RL_DEVICE void update_chunk(const rl_update &update, const rl_segment &segment, 
             direction = m / multiply_add(root(v), root_correction, eps);
         }
         weight = multiply_add(direction, -rate, weight * kept);
-        store(segment.weight, segment.dtype, i, weight);
+        if (sizeof(T) == 4 && segment.stochastic)
+            noise.store(segment.weight, segment.first, i, (float)weight);
+        else
+            store(segment.weight, segment.dtype, i, weight);
         if (segment.low_copy) store(segment.low_copy, segment.low_dtype, i, weight);
     }
 }
 
 RL_KERNEL(update, rl_update_args) {
     __shared__ factors shared;
+    __shared__ chunk_noise noise;
     if (args.fault->raised) return;
     chunk mine = my_chunk(args);
     const rl_segment &segment = args.segment[mine.segment];
     if (threadIdx.x == 0) shared = factors_for(args.update, segment);
     __syncthreads();
+    int64_t begin = mine.begin - threadIdx.x;
+    if (segment.stochastic)
+        noise.fill(segment.parameter, *segment.steps, segment.first + begin, mine.end - begin);
     if (segment.dtype == REEL_F64)
-        update_chunk<double>(args.update, segment, shared, mine);
+        update_chunk<double>(args.update, segment, shared, noise, mine);
     else
-        update_chunk<float>(args.update, segment, shared, mine);
+        update_chunk<float>(args.update, segment, shared, noise, mine);
 }

@@ -70,6 +70,23 @@ TEST(autocast_sees_the_weights_that_other_ranks_updated) {
     }
 }
 
+/* The shares begin at odd places, and each element must still meet the noise that it has alone. */
+TEST(stochastic_rounding_is_the_same_on_any_number_of_ranks) {
+    for (int kind = 0; kind < 4; kind++) {
+        reel_module layer =
+            reel_nn_linear(101, 37, .weight = noise(REEL_SHAPE(37, 101), 1), .bias = false);
+        reel_amp_new(.model = layer, .master_weights = false);
+        reel_params w = reel_parameters(layer);
+        reel_optim optim = kind % 2 ? reel_lion(w, .lr = 1e-3) : reel_sgd(w, .lr = 1e-3);
+        make_parallel(layer, optim, .shard_optimizer = kind >= 2);
+        for (int step = 0; step < 3; step++) {
+            pull(w, 1, 1);
+            reel_optim_step(optim);
+        }
+        assert_as_alone(flat(w), 0);
+    }
+}
+
 TEST(momentum_that_comes_after_sharding_is_sharded_too) {
     for (int kind = 0; kind < 2; kind++) {
         reel_module mlp = new_mlp();
@@ -126,6 +143,7 @@ int run_sharding(void) {
         RANK_CASE(every_optimizer_gives_the_same_weights_sharded),
         RANK_CASE(channels_last_weights_are_sharded_too),
         RANK_CASE(autocast_sees_the_weights_that_other_ranks_updated),
+        RANK_CASE(stochastic_rounding_is_the_same_on_any_number_of_ranks),
         RANK_CASE(momentum_that_comes_after_sharding_is_sharded_too),
         RANK_CASE(a_rank_keeps_its_share_of_the_state),
     };
