@@ -52,7 +52,7 @@ int main(int argc, char **argv) {
     reel_params params = reel_parameters(model);
     reel_optim optim = strcmp(argv[2], "sgd") == 0 ? reel_sgd(params, .lr = 0.01, .momentum = 0.9)
                                                    : reel_adamw(params, .clip_norm = 1);
-    reel_amp amp = reel_amp_new(.dtype = reel_parse_precision(argv[3]), .init_scale = 1024);
+    reel_amp amp = reel_amp_new(.dtype = reel_parse_precision(argv[3], NULL), .init_scale = 1024);
     bool differs = false;
     if (argc == 5) {
         record(argv[4], strcmp(argv[1], "gpt") == 0, model, optim, amp);
