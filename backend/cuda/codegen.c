@@ -147,14 +147,22 @@ int rl_map_lanes(const rl_program *program) {
     return halves ? 8 : 4;
 }
 
-char *rl_map_source(const rl_program *program) {
+static void write_constants(FILE *text, const rl_program *program, rl_map_access access) {
+    fprintf(text, "#define LANES %d\n#define OPERANDS %d\n", rl_map_lanes(program),
+            program->inputs + program->outputs);
+    if (access.rank > 0)
+        fprintf(text, "#define RANK %d\n#define RAGGED %d\n#define SPREAD %d\n", access.rank,
+                access.ragged, access.spread);
+}
+
+char *rl_map_source(const rl_program *program, rl_map_access access) {
     char *source = NULL;
     size_t length = 0;
     FILE *text = open_memstream(&source, &length);
     if (text) {
-        fprintf(text, "#define LANES %d\n#define OPERANDS %d\n%s\n", rl_map_lanes(program),
-                program->inputs + program->outputs, rl_map_prelude);
-        fputs("RL_KERNEL(map, rl_map_args) {\n  RL_FOR_EACH(group, args.groups) {\n    "
+        write_constants(text, program, access);
+        fputs(rl_map_prelude, text);
+        fputs("\nRL_KERNEL(map, rl_map_args) {\n  RL_FOR_EACH(group, args.groups) {\n    "
               "LOCATE(group)\n",
               text);
         write_body(text, program);

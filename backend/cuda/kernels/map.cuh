@@ -1,5 +1,5 @@
-/* The frame of a generated kernel. The generator defines LANES and OPERANDS before this text, and
- * afterwards writes
+/* The frame of a generated kernel. The generator defines LANES and OPERANDS before this text, with
+ * any of codegen.h's rl_map_access, and afterwards writes
  *
  *     RL_KERNEL(map, rl_map_args) {
  *         RL_FOR_EACH(group, args.groups) {
@@ -34,48 +34,57 @@ DEFINE_PACK(pack_i8, signed char, 1)
 DEFINE_PACK(pack_u8, unsigned char, 1)
 DEFINE_PACK(pack_bool, unsigned char, 1)
 
+#ifdef SPREAD
+#define STEP(operand) (SPREAD >> (operand)&1 ? 0 : 1)
+#define IS_ALIGNED(name, place) 1
+#else
+#define RANK args.rank
+#define RAGGED 1
+#define STEP(operand) args.stride[operand][0]
+#define IS_ALIGNED(name, place) \
+    ((unsigned long long)(place) % (sizeof(name) < 16 ? sizeof(name) : 16) == 0)
+#endif
+
 /* Sets `offset` for each operand, and `count`: a row's last group may be short. */
-#define LOCATE(group)                                                                 \
-    long long row = args.rank > 1 ? (group) / args.groups_per_row : 0;                \
-    long long column = ((group)-row * args.groups_per_row) * LANES, offset[OPERANDS]; \
-    int count = args.dim[0] - column < LANES ? (int)(args.dim[0] - column) : LANES;   \
-    EACH_OPERAND offset[operand] = column * args.stride[operand][0];                  \
-    for (int axis = 1; axis < args.rank; axis++) {                                    \
-        long long outer = axis + 1 < args.rank ? row / args.dim[axis] : 0;            \
-        EACH_OPERAND offset[operand] +=                                               \
-            (row - outer * args.dim[axis]) * args.stride[operand][axis];              \
-        row = outer;                                                                  \
+#define LOCATE(group)                                                                         \
+    long long row = RANK > 1 ? (group) / args.groups_per_row : 0;                             \
+    long long column = ((group)-row * args.groups_per_row) * LANES, offset[OPERANDS];         \
+    int count = RAGGED && args.dim[0] - column < LANES ? (int)(args.dim[0] - column) : LANES; \
+    EACH_OPERAND offset[operand] = column * STEP(operand);                                    \
+    for (int axis = 1; axis < RANK; axis++) {                                                 \
+        long long outer = axis + 1 < RANK ? row / args.dim[axis] : 0;                         \
+        EACH_OPERAND offset[operand] +=                                                       \
+            (row - outer * args.dim[axis]) * args.stride[operand][axis];                      \
+        row = outer;                                                                          \
     }
 
-#define MOVES_WHOLE(name, place, operand)              \
-    (count == LANES && args.stride[operand][0] == 1 && \
-     (unsigned long long)(place) % (sizeof(name) < 16 ? sizeof(name) : 16) == 0)
+#define MOVES_WHOLE(name, place, operand) \
+    (count == LANES && STEP(operand) == 1 && IS_ALIGNED(name, place))
 
-#define LOAD(pack, type, name, operand)                                         \
-    pack name;                                                                  \
-    {                                                                           \
-        const type *place = (const type *)args.data[operand] + offset[operand]; \
-        if (MOVES_WHOLE(name, place, operand)) {                                \
-            name = *(const pack *)place;                                        \
-        } else if (args.stride[operand][0] == 0) {                              \
-            type value = *place;                                                \
-            EACH_LANE name.at[lane] = value;                                    \
-        } else {                                                                \
-            EACH_LANE name.at[lane] =                                           \
-                lane < count ? place[lane * args.stride[operand][0]] : (type)0; \
-        }                                                                       \
+#define LOAD(pack, type, name, operand)                                                     \
+    pack name;                                                                              \
+    {                                                                                       \
+        const type *place = (const type *)args.data[operand] + offset[operand];             \
+        if (MOVES_WHOLE(name, place, operand)) {                                            \
+            name = *(const pack *)place;                                                    \
+        } else if (STEP(operand) == 0) {                                                    \
+            type value = *place;                                                            \
+            EACH_LANE name.at[lane] = value;                                                \
+        } else {                                                                            \
+            EACH_LANE name.at[lane] = lane < count ? place[lane * STEP(operand)] : (type)0; \
+        }                                                                                   \
     }
 
 #define DECLARE(pack, name) pack name;
 
-#define STORE(pack, type, name, operand)                                                       \
-    {                                                                                          \
-        type *place = (type *)args.data[operand] + offset[operand];                            \
-        if (MOVES_WHOLE(name, place, operand)) {                                               \
-            *(pack *)place = name;                                                             \
-        } else {                                                                               \
-            EACH_LANE if (lane < count) place[lane * args.stride[operand][0]] = name.at[lane]; \
-        }                                                                                      \
+#define STORE(pack, type, name, operand)                                             \
+    {                                                                                \
+        type *place = (type *)args.data[operand] + offset[operand];                  \
+        if (MOVES_WHOLE(name, place, operand)) {                                     \
+            *(pack *)place = name;                                                   \
+        } else {                                                                     \
+            EACH_LANE if (lane < count) place[lane * STEP(operand)] = name.at[lane]; \
+        }                                                                            \
     }
 
 /* Out of range these saturate, and NaN gives 0, as on the CPU. */
