@@ -47,6 +47,7 @@ void rl_storage_drop(rl_storage *storage) {
     rl_block_give(storage->block);
     if (storage->release) storage->release(storage->release_context);
     rl_storage_drop(storage->whole);
+    rl_storage_drop(storage->rounded);
     free(storage);
 }
 
@@ -74,6 +75,21 @@ rl_view rl_array_write(const rl_array *array) {
         array->storage->is_constant = false;
     }
     return rl_array_view(array);
+}
+
+void rl_offer_rounded(const rl_array *array, const rl_array *rounded) {
+    if (!array->storage) return;
+    array->storage->rounded_dtype = rounded->dtype;
+    array->storage->rounded = rl_array_share(rounded).storage;
+}
+
+rl_array rl_take_rounded(const rl_array *array, reel_dtype dtype) {
+    rl_storage *storage = array->storage;
+    if (!storage->rounded || storage->rounded_dtype != dtype || storage->version > 0 ||
+        storage->is_shared || !rl_is_dense(&array->layout) ||
+        (size_t)rl_numel(&array->layout.shape) * reel_dtype_size(array->dtype) != storage->bytes)
+        return (rl_array){0};
+    return (rl_array){atomic_exchange(&storage->rounded, NULL), 0, dtype, false, array->layout};
 }
 
 /* One of the two devices is the CPU. */

@@ -25,6 +25,9 @@ typedef struct rl_storage {
     bool is_constant;               /* every element is `constant` */
     rl_number constant;
 
+    struct rl_storage *_Atomic rounded; /* see rl_offer_rounded */
+    reel_dtype rounded_dtype;
+
     bool is_shared; /* the caller can change the data, with no new version: never read them late */
     bool is_read_only;
     atomic_int ports;                  /* of the tape, that have saved it */
@@ -59,6 +62,13 @@ rl_view rl_array_view(const rl_array *array);
 rl_view rl_array_read(const rl_array *array);
 /* Also computes whatever is waiting to read the old values, and counts a new version. */
 rl_view rl_array_write(const rl_array *array);
+
+/* A kernel that has f32 values in its registers can store them in half precision too, and so spare
+ * autocast a pass. The two arrays are new, and have one layout. The first cast of the whole array
+ * to that dtype takes the copy away, unless the array has been written to; any other gets no
+ * storage. */
+void rl_offer_rounded(const rl_array *array, const rl_array *rounded);
+rl_array rl_take_rounded(const rl_array *array, reel_dtype dtype);
 
 /* Makes the storage shared, before the caller is given its address. */
 bool rl_expose(const rl_array *array);

@@ -137,6 +137,18 @@ rl_view rl_gradient_memory(reel_op_call *call, int input, reel_dtype dtype, rl_l
     return rl_read(call->grad_in[input]);
 }
 
+reel_tensor rl_take_gathered(const reel_op_call *call, int input, reel_dtype dtype) {
+    const rule_run *run = (const rule_run *)call;
+    rl_visit *visit = run->source[input];
+    int output = run->node->in[input].source.output;
+    rl_tensor *sum = visit ? visit->grads[output] : NULL;
+    if (!sum || sum->array.dtype != dtype || !rl_scope_hold(sum)) return NULL;
+    visit->grads[output] = NULL;
+    reel_tensor gathered = rl_handle_of(sum);
+    rl_drop(sum);
+    return gathered;
+}
+
 /* Under create_graph, a saved value is back on the tape where it was. */
 static reel_tensor saved_at(const rl_pass *self, const rl_port *port, rl_edge source) {
     if (!port->value.storage) return NULL;

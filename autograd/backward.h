@@ -11,6 +11,11 @@ reel_status rl_backward(reel_tensor loss, const reel_backward_options *options, 
  * autocast made this input from f32. */
 rl_view rl_gradient_memory(reel_op_call *call, int input, reel_dtype dtype, rl_layout layout);
 
+/* Inside a gradient rule: takes over what the input's gradient has gathered from its later uses,
+ * such as a residual connection, for a kernel to add to grad_in[input] as it goes. NULL if there is
+ * none in `dtype`. */
+reel_tensor rl_take_gathered(const reel_op_call *call, int input, reel_dtype dtype);
+
 /* Inside a gradient rule: what the pass's gradients are multiplied by before those of other passes,
  * and other ranks, are added to them. */
 double rl_pass_weight(const reel_op_call *call);

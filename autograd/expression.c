@@ -279,6 +279,26 @@ rl_array rl_constant(rl_device *device, reel_dtype dtype, const rl_layout *layou
     return result;
 }
 
+static bool widens_in_place(const rl_expression *expression) {
+    const rl_array *from = &expression->operand[0].array;
+    return expression->opcode == RL_CAST && expression->dtype == REEL_F32 && from->storage &&
+           rl_is_half(from->dtype) && from->offset == 0 &&
+           rl_same_layout(&from->layout, &expression->layout);
+}
+
+rl_array rl_before_widening(const rl_array *array) {
+    rl_array result = *array;
+    pthread_mutex_lock(&graph_lock);
+    const rl_expression *pending = array->storage ? array->storage->pending : NULL;
+    if (pending && widens_in_place(pending)) {
+        result.storage = pending->operand[0].array.storage;
+        result.dtype = pending->operand[0].array.dtype;
+    }
+    rl_array_share(&result);
+    pthread_mutex_unlock(&graph_lock);
+    return result;
+}
+
 /* Reading one element of the target while writing another would depend on the order of the work. */
 static bool reads_target_askew(const rl_array *target, const rl_array *operands, int count) {
     if (any_shared(target, 1) && any_shared(operands, count)) return true; /* two may overlap */

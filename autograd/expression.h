@@ -18,6 +18,10 @@ rl_array rl_constant(rl_device *device, reel_dtype dtype, const rl_layout *layou
 /* Writes opcode(operands) into `target`, at once. The operands broadcast to its shape. */
 void rl_compute_into(const rl_array *target, rl_opcode opcode, const rl_array *operands, int count);
 
+/* If `array` is only the pending, exact widening of a whole f16 or bf16 array, then that; or else
+ * itself. Either is held. A kernel that reads both dtypes alike then needs no pass before it. */
+rl_array rl_before_widening(const rl_array *array);
+
 /* Gives a storage its data, if it has none yet. */
 void rl_evaluate(rl_storage *storage);
 /* That, and computes whatever waits to read them: afterwards the storage is free to change. */

@@ -99,7 +99,8 @@ reel_tensor rl_in_dtype(reel_tensor x, reel_dtype dtype) {
     if (!array->storage || array->dtype == dtype) return x;
     if (array->storage->is_constant)
         return converted_from(x, constant_as(array, dtype, array->storage->device));
-    return converted_from(x, rl_defer(RL_CAST, dtype, NULL, array, 1));
+    rl_array ready = rl_take_rounded(array, dtype);
+    return converted_from(x, ready.storage ? ready : rl_defer(RL_CAST, dtype, NULL, array, 1));
 }
 
 reel_tensor rl_on_device(reel_tensor x, rl_device *device) {

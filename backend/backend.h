@@ -150,7 +150,8 @@ typedef struct rl_channel_norm {
 } rl_channel_norm;
 
 /* y = (x - mean) * inverse_std * weight + bias, for each row of the dense [rows, C] matrix x, where
- * inverse_std = 1 / sqrt(mean((x - mean)^2) + eps). The vectors are dense, in x's compute dtype. */
+ * inverse_std = 1 / sqrt(mean((x - mean)^2) + eps). The vectors are dense, in x's compute dtype.
+ * Each of y's four operations rounds, so a pointwise program gives the same bits. */
 typedef struct rl_row_norm {
     rl_view x;
     rl_view weight, bias; /* [C]; each is optional */
@@ -158,6 +159,14 @@ typedef struct rl_row_norm {
     rl_view inverse_std;  /* [rows] */
     double eps;
 } rl_row_norm;
+
+/* The matrices are dense. If x is f32, y and dy may be f16 or bf16, which changes no other bit. */
+typedef struct rl_row_norm_grad {
+    rl_view dy, dx;           /* dx is like x. All that follow are optional. */
+    rl_view gathered;         /* like x, if that has a compute dtype: it is added to dx */
+    rl_view rounded_dx;       /* gets dx in dy's dtype */
+    rl_view d_weight, d_bias; /* like the weight */
+} rl_row_norm_grad;
 
 /* out = dropout(softmax(scale * q k^T + bias)) v, for q [B, H, T, D], k [B, G, S, D],
  * v [B, G, S, E] and out [B, H, T, E]: of one floating-point dtype, with stride 1 along the last
@@ -236,8 +245,8 @@ typedef struct rl_backend {
     /* `out` has x's rank, and size 1 along the axes to reduce. Sums are kept in at least the
      * compute dtype, and rounded once to out's. */
     void (*reduce)(rl_device *device, rl_reduce_op op, const rl_view *x, const rl_view *out);
-    /* For each row of a row-major [rows, C] matrix: its maximum m and the sum of exp(x - m), dense
-     * and in the compute dtype. */
+    /* For each row of a [rows, C] matrix whose rows are dense: its maximum m and the sum of exp(x -
+     * m), dense and in the compute dtype. */
     void (*softmax_stats)(rl_device *device, const rl_view *x, const rl_view *max,
                           const rl_view *sum);
 
@@ -288,12 +297,9 @@ typedef struct rl_backend {
     void (*channel_norm_grad)(rl_device *device, const rl_channel_norm *norm, const rl_view *dy,
                               const rl_view *slope, const rl_view *offset, const rl_view *dx);
 
-    /* Writes y, which is like x, and the statistics. x is not empty. */
+    /* The first writes y and the statistics, and the second reads those. x is not empty. */
     void (*row_norm)(rl_device *device, const rl_row_norm *norm, const rl_view *y);
-    /* Reads the statistics. dy and dx are like x; the other two are optional, and like the weight.
-     */
-    void (*row_norm_grad)(rl_device *device, const rl_row_norm *norm, const rl_view *dy,
-                          const rl_view *dx, const rl_view *d_weight, const rl_view *d_bias);
+    void (*row_norm_grad)(rl_device *device, const rl_row_norm *norm, const rl_row_norm_grad *grad);
     /* Returns false, with nothing written, if it has no fused kernel for this case. The caller then
      * works in blocks of queries, through the other entries. */
     bool (*attention)(rl_device *device, const rl_attention *attention);

@@ -75,12 +75,12 @@ static void channel_norm_grad(rl_device *device, const rl_channel_norm *norm, co
 
 static void row_norm(rl_device *device, const rl_row_norm *norm, const rl_view *y) {
     (void)device;
-    rl_kernels_for(y->dtype)->row_norm(norm, y);
+    rl_kernels_for(norm->x.dtype)->row_norm(norm, y);
 }
 
-static void row_norm_grad(rl_device *device, const rl_row_norm *norm, const rl_view *dy,
-                          const rl_view *dx, const rl_view *d_weight, const rl_view *d_bias) {
-    rl_kernels_for(dy->dtype)->row_norm_grad(device, norm, dy, dx, d_weight, d_bias);
+static void row_norm_grad(rl_device *device, const rl_row_norm *norm,
+                          const rl_row_norm_grad *grad) {
+    rl_kernels_for(norm->x.dtype)->row_norm_grad(device, norm, grad);
 }
 
 static bool attention(rl_device *device, const rl_attention *job) {

@@ -158,8 +158,7 @@ ENTRY(channel_sums, (const rl_channel_norm *norm, view dy, view sum, view centre
 ENTRY(channel_norm_grad, (const rl_channel_norm *norm, view dy, view slope, view offset, view dx),
       (norm, dy, slope, offset, dx))
 ENTRY(row_norm, (const rl_row_norm *norm, view y), (norm, y))
-ENTRY(row_norm_grad, (const rl_row_norm *norm, view dy, view dx, view d_weight, view d_bias),
-      (norm, dy, dx, d_weight, d_bias))
+ENTRY(row_norm_grad, (const rl_row_norm *norm, const rl_row_norm_grad *grad), (norm, grad))
 ENTRY(grad_squares, (const rl_segment *segments, int count, double *squares),
       (segments, count, squares))
 ENTRY(update, (const rl_update *job, const rl_segment *segments, int count), (job, segments, count))

@@ -85,8 +85,20 @@ static inline int rl_power_of_two_from(int64_t count, int most) {
     return power;
 }
 
+/* Whether packs can be moved at each address. NULL will do. */
+#define RL_ALL_ALIGNED(...) \
+    rl_all_aligned((const void *[]){__VA_ARGS__}, REEL_COUNT_(const void *, __VA_ARGS__))
+static inline bool rl_all_aligned(const void *const *arrays, int count) {
+    uintptr_t bits = 0;
+    for (int i = 0; i < count; i++) bits |= (uintptr_t)arrays[i];
+    return bits % 16 == 0;
+}
+
 /* Runs the two kernels of channel.cuh on the matrix x, whose part of `args` it fills in. */
 void rl_sum_columns(rl_gpu *gpu, const rl_view *x, rl_channel_args args);
+/* For another first kernel: sets args->partial, and afterwards adds it up. `shares` may be NULL. */
+rl_block *rl_take_column_shares(rl_gpu *gpu, rl_channel_args *args);
+void rl_add_column_shares(rl_gpu *gpu, const rl_channel_args *args, rl_block *shares);
 
 /* rl_gpu_matmul for fp8 views, of which b is transposed, with rows that are multiples of 16 bytes.
  */
@@ -123,8 +135,7 @@ void rl_gpu_channel_sums(rl_gpu *gpu, const rl_channel_norm *norm, const rl_view
 void rl_gpu_channel_norm_grad(rl_gpu *gpu, const rl_channel_norm *norm, const rl_view *dy,
                               const rl_view *slope, const rl_view *offset, const rl_view *dx);
 void rl_gpu_row_norm(rl_gpu *gpu, const rl_row_norm *norm, const rl_view *y);
-void rl_gpu_row_norm_grad(rl_gpu *gpu, const rl_row_norm *norm, const rl_view *dy,
-                          const rl_view *dx, const rl_view *d_weight, const rl_view *d_bias);
+void rl_gpu_row_norm_grad(rl_gpu *gpu, const rl_row_norm *norm, const rl_row_norm_grad *grad);
 void rl_gpu_grad_squares(rl_gpu *gpu, const rl_segment *segments, int count, double *squares);
 void rl_gpu_update(rl_gpu *gpu, const rl_update *update, const rl_segment *segments, int count);
 void rl_gpu_round_stochastically(rl_gpu *gpu, const rl_rounding *rounding);

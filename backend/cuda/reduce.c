@@ -50,23 +50,51 @@ static void reduce_in_shares(rl_gpu *gpu, rl_reduce_args first, int64_t splits) 
     rl_block_give(block);
 }
 
+static bool is_run(const rl_layout *walk) { return walk->shape.rank == 1 && walk->stride[0] == 1; }
+
+/* As a bias's gradient is. A small one is better served by one launch. */
+static bool is_large_column_sum(const rl_reduce_args *args) {
+    enum { FEWEST_ROWS = 512 };
+    return args->op == RL_REDUCE_SUM && reel_dtype_is_float(args->x.dtype) &&
+           is_run(&args->x.layout) && is_run(&args->out.layout) && args->terms.shape.rank == 1 &&
+           args->result_count > 1 && args->term_count >= FEWEST_ROWS;
+}
+
+static void sum_columns(rl_gpu *gpu, const rl_reduce_args *args) {
+    rl_view matrix = {
+        args->x.data,
+        args->x.dtype,
+        {REEL_SHAPE(args->term_count, args->result_count), {args->terms.stride[0], 1}}};
+    rl_sum_columns(
+        gpu, &matrix,
+        (rl_channel_args){RL_VALUES, .result_dtype = args->out.dtype, .first = args->out.data});
+}
+
 void rl_gpu_reduce(rl_gpu *gpu, rl_reduce_op op, const rl_view *x, const rl_view *out) {
     rl_reduce_args args = describe(op, x, out);
     if (args.result_count == 0) return;
     if (op == RL_REDUCE_MEAN) args.divisor = (double)args.term_count;
     int64_t splits = RL_MIN(4L * gpu->multiprocessors / blocks_for(gpu, &args),
                             args.term_count / args.term_lanes / TERMS_PER_THREAD);
-    if (splits >= 4 && op < RL_REDUCE_ARGMAX)
+    if (is_large_column_sum(&args))
+        sum_columns(gpu, &args);
+    else if (splits >= 4 && op < RL_REDUCE_ARGMAX)
         reduce_in_shares(gpu, args, splits);
     else
         launch(gpu, &args, 1);
 }
 
 void rl_gpu_softmax_stats(rl_gpu *gpu, const rl_view *x, const rl_view *max, const rl_view *sum) {
-    int64_t rows = x->layout.shape.dim[0], length = x->layout.shape.dim[1];
-    rl_softmax_args args = {
-        x->data,   x->dtype, rows, length, length > 4L * RL_BLOCK ? RL_BLOCK : RL_WARP,
-        max->data, sum->data};
+    rl_softmax_args args = {x->data,
+                            x->dtype,
+                            x->layout.shape.dim[0],
+                            x->layout.shape.dim[1],
+                            x->layout.stride[0],
+                            .max = max->data,
+                            .sum = sum->data};
+    args.lanes = args.length > 4L * RL_BLOCK ? RL_BLOCK : RL_WARP;
+    args.packed =
+        RL_ALL_ALIGNED(args.x) && args.row_stride * (int64_t)reel_dtype_size(x->dtype) % 16 == 0;
     rl_launch(gpu, rl_kernel_for(gpu, RL_KERNEL_softmax_stats, x->dtype),
-              rl_blocks_for(gpu, rows * args.lanes), 1, &args);
+              rl_ceil_div(args.rows, RL_BLOCK / args.lanes), 1, &args);
 }

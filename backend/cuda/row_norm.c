@@ -1,43 +1,57 @@
 /* The passes of layer and RMS normalisation. */
 #include "backend/cuda/gpu.h"
 
-enum { WIDEST_ACCESS = 16, LONGEST_ROW_FOR_A_WARP = 8 * RL_ROW_PACK * RL_WARP };
+static rl_row_norm_args describe(const rl_row_norm *norm, reel_dtype y_dtype, void *out) {
+    enum { LONGEST_ROW_FOR_A_WARP = 8 * RL_PACK * RL_WARP };
+    const int64_t *dim = norm->x.layout.shape.dim;
+    return (rl_row_norm_args){.x = norm->x.data,
+                              .weight = norm->weight.data,
+                              .bias = norm->bias.data,
+                              .out = out,
+                              .mean = norm->mean.data,
+                              .inverse_std = norm->inverse_std.data,
+                              .dtype = norm->x.dtype,
+                              .y_dtype = y_dtype,
+                              .rows = dim[0],
+                              .length = dim[1],
+                              .eps = norm->eps,
+                              .lanes = dim[1] > LONGEST_ROW_FOR_A_WARP ? RL_BLOCK : RL_WARP};
+}
 
-static void launch(rl_gpu *gpu, rl_kernel_id pair, const rl_row_norm *norm, const void *dy,
-                   void *out) {
-    const rl_view *x = &norm->x;
-    rl_row_norm_args args = {.x = x->data,
-                             .dy = dy,
-                             .weight = norm->weight.data,
-                             .bias = norm->bias.data,
-                             .out = out,
-                             .mean = norm->mean.data,
-                             .inverse_std = norm->inverse_std.data,
-                             .dtype = x->dtype,
-                             .rows = x->layout.shape.dim[0],
-                             .length = x->layout.shape.dim[1],
-                             .eps = norm->eps};
-    args.lanes = args.length > LONGEST_ROW_FOR_A_WARP ? RL_BLOCK : RL_WARP;
-    args.packed = args.length % RL_ROW_PACK == 0;
-    const void *arrays[] = {args.x, dy, args.weight, args.bias, out};
-    for (int i = 0; i < RL_COUNT(arrays); i++)
-        args.packed &= rl_alignment(arrays[i], WIDEST_ACCESS) == WIDEST_ACCESS;
-    rl_launch(gpu, rl_kernel_for(gpu, pair, x->dtype),
-              rl_ceil_div(args.rows, RL_BLOCK / args.lanes), 1, &args);
+static int64_t tiles_of(const rl_row_norm_args *args) {
+    return rl_ceil_div(args->rows, RL_BLOCK / args->lanes);
+}
+
+static void launch(rl_gpu *gpu, rl_kernel_id pair, int64_t blocks, rl_row_norm_args *args) {
+    args->packed =
+        args->length % RL_PACK == 0 && RL_ALL_ALIGNED(args->x, args->dy, args->weight, args->bias,
+                                                      args->gathered, args->out, args->rounded);
+    rl_launch(gpu, rl_kernel_for(gpu, pair, args->dtype), blocks, 1, args);
 }
 
 void rl_gpu_row_norm(rl_gpu *gpu, const rl_row_norm *norm, const rl_view *y) {
-    launch(gpu, RL_KERNEL_row_norm, norm, NULL, y->data);
+    rl_row_norm_args args = describe(norm, y->dtype, y->data);
+    launch(gpu, RL_KERNEL_row_norm, tiles_of(&args), &args);
 }
 
-void rl_gpu_row_norm_grad(rl_gpu *gpu, const rl_row_norm *norm, const rl_view *dy,
-                          const rl_view *dx, const rl_view *d_weight, const rl_view *d_bias) {
-    launch(gpu, RL_KERNEL_row_norm_grad, norm, dy->data, dx->data);
-    if (!d_weight->data && !d_bias->data) return;
-    rl_sum_columns(gpu, &norm->x,
-                   (rl_channel_args){.dy = dy->data,
-                                     .mean = norm->mean.data,
-                                     .inverse_std = norm->inverse_std.data,
-                                     .first = d_bias->data,
-                                     .second = d_weight->data});
+void rl_gpu_row_norm_grad(rl_gpu *gpu, const rl_row_norm *norm, const rl_row_norm_grad *grad) {
+    enum { ROWS_THAT_FILL_A_GPU = 2048, BLOCKS_PER_MULTIPROCESSOR = 4 };
+    rl_row_norm_args args = describe(norm, grad->dy.dtype, grad->dx.data);
+    args.dy = grad->dy.data;
+    args.gathered = grad->gathered.data;
+    args.rounded = grad->rounded_dx.data;
+    /* A taller tile adds to its share less often. */
+    if (args.rows >= ROWS_THAT_FILL_A_GPU) args.lanes = RL_WARP;
+    int64_t blocks =
+        RL_MIN(tiles_of(&args), (int64_t)gpu->multiprocessors * BLOCKS_PER_MULTIPROCESSOR);
+    rl_channel_args totals = {.dtype = args.dtype,
+                              .channels = args.length,
+                              .splits = (int)blocks,
+                              .first = grad->d_bias.data,
+                              .second = grad->d_weight.data,
+                              .result_dtype = rl_compute_dtype(args.dtype)};
+    rl_block *shares = totals.first || totals.second ? rl_take_column_shares(gpu, &totals) : NULL;
+    args.partial = totals.partial;
+    launch(gpu, RL_KERNEL_row_norm_grad, blocks, &args);
+    rl_add_column_shares(gpu, &totals, shares);
 }

@@ -91,10 +91,9 @@ TEST(timed_convolutions_give_the_same_training) {
     assert_true(largest_difference(small_run_weights(&plain), small_run_weights(&timed)) < 1e-6);
 }
 
-/* Long lines that many threads share, as in an embedding's gradient. */
-TEST(scatter_adds_in_the_cpus_order) {
+static void check_scatter(int64_t lines_of_indices) {
     reel_use_device(REEL_CPU);
-    reel_tensor rows = reel_randint(REEL_SHAPE(3000, 1), 0, 37),
+    reel_tensor rows = reel_randint(REEL_SHAPE(3000, lines_of_indices), 0, 37),
                 values = reel_randn(REEL_SHAPE(3000, 5), REEL_F32);
     reel_tensor sums[2];
     for (int i = 0; i < 2; i++) {
@@ -105,6 +104,12 @@ TEST(scatter_adds_in_the_cpus_order) {
                                    reel_to_device(values, device));
     }
     assert_same_bits(sums[0], sums[1]);
+}
+
+/* Long lines with their own indices, and with the same, as in an embedding's gradient. */
+TEST(scatter_adds_in_the_cpus_order) {
+    check_scatter(5);
+    check_scatter(1);
 }
 
 /* Part of a larger matrix, which starts `offset` elements in. */
@@ -133,6 +138,39 @@ TEST(pointwise_kernels_take_any_alignment_and_stride) {
     }
 }
 
+static reel_tensor large_program_on(reel_device device, reel_tensor x, int64_t width) {
+    reel_use_device(device);
+    x = reel_to_device(x, device);
+    reel_tensor y = reel_full_like(x, 0), row = reel_slice(reel_select(x, 0, 0), 0, 0, width, 1);
+    reel_assign(window(y, 0, width, 1),
+                reel_maximum(reel_minimum(window(x, 0, width, 1), row), window(x, 3, 1, 1)));
+    return reel_maximum(y, x);
+}
+
+/* A large tensor gets a kernel that knows which operands are dense, and whether rows end short. */
+TEST(large_tensors_get_the_same_values_from_their_own_kernels) {
+    const reel_dtype dtypes[] = {REEL_F32, REEL_BF16, REEL_U8};
+    for (int i = 0; i < 6; i++) {
+        reel_use_device(REEL_CPU);
+        reel_tensor x = reel_cast(reel_randint(REEL_SHAPE(131, 1040), 0, 100), dtypes[i / 2]);
+        assert_same_bits(large_program_on(test_device(), x, 1024 + 5 * (i % 2)),
+                         large_program_on(REEL_CPU, x, 1024 + 5 * (i % 2)));
+    }
+}
+
+/* Small integers keep the sums exact. */
+TEST(tall_matrices_sum_down_their_columns) {
+    const int64_t widths[] = {2, 12, 45, 136};
+    for (reel_dtype dtype = REEL_F64; dtype <= REEL_BF16; dtype++)
+        for (int i = 0; i < 4; i++) {
+            reel_use_device(REEL_CPU);
+            reel_tensor x = reel_cast(reel_randint(REEL_SHAPE(601, 144), -3, 4), dtype);
+            reel_tensor there = window(reel_to_device(x, test_device()), 0, widths[i], 1);
+            assert_same_bits(reel_sum(there, REEL_AXES(0), false),
+                             reel_sum(window(x, 0, widths[i], 1), REEL_AXES(0), false));
+        }
+}
+
 /* 2 GiB twice, which is too slow to simulate. */
 TEST(elements_past_two_to_the_31_are_reached) {
     if (is_simulated()) skip();
@@ -155,6 +193,8 @@ int main(void) {
         CASE(timed_convolutions_give_the_same_training),
         CASE(scatter_adds_in_the_cpus_order),
         CASE(pointwise_kernels_take_any_alignment_and_stride),
+        CASE(large_tensors_get_the_same_values_from_their_own_kernels),
+        CASE(tall_matrices_sum_down_their_columns),
         CASE(elements_past_two_to_the_31_are_reached),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -85,11 +85,12 @@ static results by_kernels(const trial *t, inputs in) {
                  unwritten(t->has_bias, per_column, wide)};
     rl_row_norm norm = {on_gpu(in.x, t->offset), on_gpu(in.weight, t->offset), on_gpu(in.bias, 0),
                         rl_read(r.mean),         rl_read(r.inverse_std),       eps};
-    rl_view y = rl_read(r.y), dy = on_gpu(in.dy, 0), dx = rl_read(r.dx),
-            d_weight = rl_read(r.d_weight), d_bias = rl_read(r.d_bias);
+    rl_view y = rl_read(r.y);
+    rl_row_norm_grad grad = {on_gpu(in.dy, 0), rl_read(r.dx), .d_weight = rl_read(r.d_weight),
+                             .d_bias = rl_read(r.d_bias)};
     rl_device *gpu = rl_device_for(test_device());
     RL_RUN(gpu, row_norm, &norm, &y);
-    RL_RUN(gpu, row_norm_grad, &norm, &dy, &dx, &d_weight, &d_bias);
+    RL_RUN(gpu, row_norm_grad, &norm, &grad);
     return r;
 }
 

@@ -1,4 +1,5 @@
 /* Layer and RMS normalisation. */
+#include "autograd/ops/autocast.h"
 #include "autograd/ops/op.h"
 
 #include <float.h>
@@ -13,6 +14,7 @@ enum {
 typedef struct normalisation {
     reel_shape shape;
     double eps;
+    reel_dtype products; /* the dtype that autocast gives them, since y usually goes into one */
 } normalisation;
 
 static bool check_parameter(reel_tensor parameter, const reel_shape *shape, const char *name) {
@@ -65,18 +67,34 @@ static rl_row_norm describe(const reel_op_call *call) {
                          self->eps};
 }
 
+/* The kernel's y as an expression, which is computed only if something wants it in f32. */
+static reel_tensor deferred_y(const reel_op_call *call) {
+    const normalisation *self = call->attrs;
+    reel_tensor y = call->in[X];
+    reel_shape per_row = reel_shape_of(y);
+    for (int i = 1; i <= self->shape.rank; i++) per_row.dim[per_row.rank - i] = 1;
+    y = reel_contiguous(y);
+    if (call->outputs > MEAN) y = reel_sub(y, reel_reshape(call->out[MEAN], per_row));
+    y = reel_mul(y, reel_reshape(call->out[INVERSE_STD], per_row));
+    if (call->in[WEIGHT]) y = reel_mul(y, rl_in_dtype(call->in[WEIGHT], REEL_F32));
+    return call->in[BIAS] ? reel_add(y, rl_in_dtype(call->in[BIAS], REEL_F32)) : y;
+}
+
 static void row_norm_forward(reel_op_call *call) {
     if (!check_inputs(call)) return;
     reel_shape shape = reel_shape_of(call->in[X]);
+    const normalisation *self = call->attrs;
     reel_dtype dtype = reel_dtype_of(call->in[X]);
-    int64_t length = rl_numel(&((const normalisation *)call->attrs)->shape),
-            rows = rl_numel(&shape) / RL_MAX(length, 1);
-    call->out[Y] = rl_empty(dtype, rl_row_major(&shape));
+    reel_dtype stored = dtype == REEL_F32 && rl_is_half(self->products) ? self->products : dtype;
+    int64_t length = rl_numel(&self->shape), rows = rl_numel(&shape) / RL_MAX(length, 1);
+    reel_tensor written = rl_empty(stored, rl_row_major(&shape));
     for (int i = INVERSE_STD; i < call->outputs; i++)
         rl_output(call, i, rl_compute_dtype(dtype), rl_row_major(&REEL_SHAPE(rows)));
     rl_row_norm norm = describe(call);
-    rl_view y = as_rows(call->out[Y], dtype, length);
+    rl_view y = as_rows(written, stored, length);
     if (rows > 0) RL_KERNEL(row_norm, &norm, &y);
+    call->out[Y] = stored == dtype ? written : rl_in_layout(deferred_y(call), rl_row_major(&shape));
+    if (stored != dtype) rl_offer_rounded(rl_array_of(call->out[Y]), rl_array_of(written));
 }
 
 static rl_view parameter_gradient(reel_op_call *call, int input, reel_dtype wide) {
@@ -94,12 +112,22 @@ static void row_norm_backward(reel_op_call *call) {
     }
     rl_row_norm norm = describe(call);
     int64_t length = norm.x.layout.shape.dim[1];
-    call->grad_in[X] = rl_empty(dtype, rl_row_major(&call->in_shape[X]));
-    rl_view dy = as_rows(call->grad_out[Y], dtype, length),
-            dx = as_rows(call->grad_in[X], dtype, length);
-    rl_view d_weight = parameter_gradient(call, WEIGHT, rl_compute_dtype(dtype)),
-            d_bias = parameter_gradient(call, BIAS, rl_compute_dtype(dtype));
-    RL_KERNEL(row_norm_grad, &norm, &dy, &dx, &d_weight, &d_bias);
+    reel_dtype wide = rl_compute_dtype(dtype);
+    rl_layout dense = rl_row_major(&call->in_shape[X]);
+    /* A gradient that comes from a product in half precision will go on to another. */
+    reel_tensor dy = rl_wrap(rl_before_widening(rl_array_of(call->grad_out[Y])));
+    reel_dtype low = reel_dtype_of(dy);
+    reel_tensor rounded = low != dtype ? rl_empty(low, dense) : NULL;
+    call->grad_in[X] = rl_empty(dtype, dense);
+    rl_row_norm_grad grad = {
+        as_rows(dy, low, length),
+        as_rows(call->grad_in[X], dtype, length),
+        as_rows(dtype == wide ? rl_take_gathered(call, X, dtype) : NULL, dtype, length),
+        as_rows(rounded, low, length),
+        parameter_gradient(call, WEIGHT, wide),
+        parameter_gradient(call, BIAS, wide)};
+    RL_KERNEL(row_norm_grad, &norm, &grad);
+    if (rounded) rl_offer_rounded(rl_array_of(call->grad_in[X]), rl_array_of(rounded));
 }
 
 static reel_tensor composite(const reel_op_call *call) {
@@ -128,14 +156,14 @@ ROW_NORM(rms_norm);
 reel_tensor reel_layer_norm_with(reel_tensor x, reel_shape shape,
                                  const reel_layer_norm_options *options) {
     RL_READ_OPTIONS(reel_layer_norm_options, chosen, REEL_LAYER_NORM_DEFAULTS_, options);
-    normalisation attrs = {shape, chosen.eps};
+    normalisation attrs = {shape, chosen.eps, rl_autocast_dtype(REEL_CAST_LOW)};
     return RL_APPLY(layer_norm, &attrs, MEAN + 1, x, chosen.weight, chosen.bias);
 }
 
 reel_tensor reel_rms_norm_with(reel_tensor x, reel_shape shape,
                                const reel_rms_norm_options *options) {
     RL_READ_OPTIONS(reel_rms_norm_options, chosen, REEL_RMS_NORM_DEFAULTS_, options);
-    normalisation attrs = {shape, chosen.eps};
+    normalisation attrs = {shape, chosen.eps, rl_autocast_dtype(REEL_CAST_LOW)};
     if (isnan(attrs.eps)) attrs.eps = reel_dtype_of(x) == REEL_F64 ? DBL_EPSILON : FLT_EPSILON;
     return RL_APPLY(rms_norm, &attrs, INVERSE_STD + 1, x, chosen.weight, NULL);
 }

@@ -72,8 +72,7 @@ typedef struct rl_cpu_kernels {
     void (*channel_norm_grad)(const rl_channel_norm *norm, const rl_view *dy, const rl_view *slope,
                               const rl_view *offset, const rl_view *dx);
     void (*row_norm)(const rl_row_norm *norm, const rl_view *y);
-    void (*row_norm_grad)(rl_device *device, const rl_row_norm *norm, const rl_view *dy,
-                          const rl_view *dx, const rl_view *d_weight, const rl_view *d_bias);
+    void (*row_norm_grad)(rl_device *device, const rl_row_norm *norm, const rl_row_norm_grad *grad);
     void (*attention)(rl_device *device, const rl_attention *attention);
     void (*pack)(const rl_view *matrix, const rl_view *packed); /* in the 32-bit variant alone */
     void (*unpack)(const rl_view *packed, const rl_view *matrix);

@@ -4,21 +4,29 @@
 
 typedef struct row_job {
     int64_t rows, length;
-    reel_dtype dtype;
+    reel_dtype dtype, y_dtype;
     double eps;
     const void *x, *dy;
     const real *weight, *bias;
     real *mean, *inverse_std;
-    void *out;
+    void *out, *rounded;
+    const real *gathered;
     double *sums; /* for each part, the weight's gradient and then the bias's */
     real *recent; /* the same, for the last few rows */
 } row_job;
 
-static row_job describe_rows(const rl_row_norm *norm, const rl_view *out) {
+/* Calls an INLINE function with the dtypes of x and y known to the compiler. */
+#define WITH_DTYPES(function, job, ...)                                                            \
+    (is_real((job).dtype)      ? WITH_DTYPE(function, (job).y_dtype, REAL_DTYPE, job, __VA_ARGS__) \
+     : (job).dtype == REEL_F16 ? function(REEL_F16, REEL_F16, job, __VA_ARGS__)                    \
+                               : function(REEL_BF16, REEL_BF16, job, __VA_ARGS__))
+
+static row_job describe_rows(const rl_row_norm *norm, reel_dtype y_dtype, const rl_view *out) {
     const int64_t *dim = norm->x.layout.shape.dim;
     return (row_job){dim[0],
                      dim[1],
                      norm->x.dtype,
+                     y_dtype,
                      norm->eps,
                      norm->x.data,
                      NULL,
@@ -54,16 +62,16 @@ INLINE vec weighted(const row_job *job, vec x, int64_t i, int64_t left) {
     return job->weight ? x * load_some(job->weight, REAL_DTYPE, i, left) : x;
 }
 
-INLINE void normalise_at(reel_dtype dtype, const row_job *job, int64_t start, int64_t i,
-                         int64_t left, real mean, real inverse_std) {
+INLINE void normalise_at(reel_dtype y_dtype, reel_dtype dtype, const row_job *job, int64_t start,
+                         int64_t i, int64_t left, real mean, real inverse_std) {
     vec y =
         weighted(job, (load_some(job->x, dtype, start + i, left) - mean) * inverse_std, i, left);
     if (job->bias) y += load_some(job->bias, REAL_DTYPE, i, left);
-    store_some(job->out, dtype, start + i, left, y);
+    store_some(job->out, y_dtype, start + i, left, y);
 }
 
 /* The mean is taken about the first element, so that a large offset costs no precision. */
-INLINE void normalise_rows(reel_dtype dtype, row_job job, rl_span rows) {
+INLINE void normalise_rows(reel_dtype y_dtype, reel_dtype dtype, row_job job, rl_span rows) {
     for (int64_t row = rows.begin; row < rows.end; row++) {
         int64_t start = row * job.length;
         real mean = 0;
@@ -75,17 +83,17 @@ INLINE void normalise_rows(reel_dtype dtype, row_job job, rl_span rows) {
         real inverse_std = job.inverse_std[row] =
             (real)(1 / sqrt(row_mean(dtype, &job, row, mean, true) + job.eps));
         FOR_VECTORS(i, left, 0, job.length,
-                    normalise_at(dtype, &job, start, i, left, mean, inverse_std));
+                    normalise_at(y_dtype, dtype, &job, start, i, left, mean, inverse_std));
     }
 }
 
 static void row_norm_part(const void *context, int part, int parts) {
     const row_job *job = context;
-    WITH_DTYPE(normalise_rows, job->dtype, *job, rl_share(job->rows, 1, part, parts));
+    WITH_DTYPES(normalise_rows, *job, rl_share(job->rows, 1, part, parts));
 }
 
 static void row_norm(const rl_row_norm *norm, const rl_view *y) {
-    row_job job = describe_rows(norm, y);
+    row_job job = describe_rows(norm, y->dtype, y);
     rl_parallel(rl_parts_for(job.rows * job.length), row_norm_part, &job);
 }
 
@@ -102,30 +110,33 @@ INLINE void add_to_reals(real *totals, int64_t i, vec x) {
     store(totals + i, load(totals + i) + x);
 }
 
-INLINE void gather_at(reel_dtype dtype, const row_job *job, row_gradient *r, int64_t i,
-                      int64_t left) {
+INLINE void gather_at(reel_dtype y_dtype, reel_dtype dtype, const row_job *job, row_gradient *r,
+                      int64_t i, int64_t left) {
     vec n = deviations(dtype, job->x, r->start + i, left, r->mean) * r->inverse_std;
-    vec dy = load_some(job->dy, dtype, r->start + i, left), g = weighted(job, dy, i, left);
+    vec dy = load_some(job->dy, y_dtype, r->start + i, left), g = weighted(job, dy, i, left);
     r->sum += g;
     r->product = multiply_add(g, n, r->product);
     add_to_reals(job->recent, 2 * i, dy * n);
     add_to_reals(job->recent, 2 * i + LANES, dy);
 }
 
-INLINE void row_gradient_at(reel_dtype dtype, const row_job *job, const row_gradient *r, int64_t i,
-                            int64_t left) {
+INLINE void row_gradient_at(reel_dtype y_dtype, reel_dtype dtype, const row_job *job,
+                            const row_gradient *r, int64_t i, int64_t left) {
     vec n = (load_some(job->x, dtype, r->start + i, left) - r->mean) * r->inverse_std;
-    vec g = weighted(job, load_some(job->dy, dtype, r->start + i, left), i, left);
-    store_some(job->out, dtype, r->start + i, left, (g - r->sum - n * r->product) * r->inverse_std);
+    vec g = weighted(job, load_some(job->dy, y_dtype, r->start + i, left), i, left);
+    vec dx = (g - r->sum - n * r->product) * r->inverse_std;
+    if (job->gathered) dx += load_some(job->gathered, REAL_DTYPE, r->start + i, left);
+    store_some(job->out, dtype, r->start + i, left, dx);
+    if (job->rounded) store_some(job->rounded, y_dtype, r->start + i, left, dx);
 }
 
-INLINE void row_gradients(reel_dtype dtype, row_job job, rl_span rows) {
+INLINE void row_gradients(reel_dtype y_dtype, reel_dtype dtype, row_job job, rl_span rows) {
     for (int64_t row = rows.begin; row < rows.end; row++) {
         row_gradient r = {row * job.length, job.mean ? job.mean[row] : 0, job.inverse_std[row]};
-        FOR_VECTORS(i, left, 0, job.length, gather_at(dtype, &job, &r, i, left));
+        FOR_VECTORS(i, left, 0, job.length, gather_at(y_dtype, dtype, &job, &r, i, left));
         r.sum = splat(job.mean ? add_lanes(r.sum) / (real)job.length : 0);
         r.product = splat(add_lanes(r.product) / (real)job.length);
-        FOR_VECTORS(i, left, 0, job.length, row_gradient_at(dtype, &job, &r, i, left));
+        FOR_VECTORS(i, left, 0, job.length, row_gradient_at(y_dtype, dtype, &job, &r, i, left));
     }
 }
 
@@ -142,8 +153,7 @@ static void row_norm_grad_part(const void *context, int part, int parts) {
     rl_span rows = rl_share(job.rows, 1, part, parts);
     for (int64_t first = rows.begin; first < rows.end; first += RUN) {
         memset(job.recent, 0, (size_t)count * sizeof *job.recent);
-        WITH_DTYPE(row_gradients, job.dtype, job,
-                   ((rl_span){first, RL_MIN(first + RUN, rows.end)}));
+        WITH_DTYPES(row_gradients, job, ((rl_span){first, RL_MIN(first + RUN, rows.end)}));
         for (int64_t i = 0; i < count; i++) job.sums[i] += job.recent[i];
     }
 }
@@ -157,18 +167,20 @@ static void add_up_parts(const row_job *job, int parts, const double *sums, real
     }
 }
 
-static void row_norm_grad(rl_device *device, const rl_row_norm *norm, const rl_view *dy,
-                          const rl_view *dx, const rl_view *d_weight, const rl_view *d_bias) {
-    row_job job = describe_rows(norm, dx);
+static void row_norm_grad(rl_device *device, const rl_row_norm *norm,
+                          const rl_row_norm_grad *grad) {
+    row_job job = describe_rows(norm, grad->dy.dtype, &grad->dx);
     int parts = rl_parts_for(2 * job.rows * job.length);
     int64_t count = parts * row_sums_size(job.length);
     rl_block *scratch = rl_block_take(device, (size_t)count * (sizeof(double) + sizeof(real)));
     if (!scratch) return;
-    job.dy = dy->data;
+    job.dy = grad->dy.data;
+    job.gathered = grad->gathered.data;
+    job.rounded = grad->rounded_dx.data;
     job.sums = scratch->data;
     job.recent = (real *)(job.sums + count);
     rl_parallel(parts, row_norm_grad_part, &job);
-    add_up_parts(&job, parts, job.sums, d_weight->data);
-    add_up_parts(&job, parts, job.sums + LANES, d_bias->data);
+    add_up_parts(&job, parts, job.sums, grad->d_weight.data);
+    add_up_parts(&job, parts, job.sums + LANES, grad->d_bias.data);
     rl_block_give(scratch);
 }

@@ -21,14 +21,13 @@ static void softmax_part(const void *context, int part, int parts) {
     int64_t length = job->x->layout.shape.dim[1];
     rl_span rows = rl_share(job->x->layout.shape.dim[0], 1, part, parts);
     for (int64_t row = rows.begin; row < rows.end; row++) {
-        int64_t end = (row + 1) * length;
+        int64_t start = row * job->x->layout.stride[0], end = start + length;
         vec best = splat(-INFINITY);
-        FOR_VECTORS(i, left, row * length, end,
-                    best = keep_larger(best, load_logits(job->x, i, left)));
+        FOR_VECTORS(i, left, start, end, best = keep_larger(best, load_logits(job->x, i, left)));
         real max = -INFINITY;
         for (int lane = 0; lane < LANES; lane++) max = RL_MAX(max, best[lane]);
         double sum = 0;
-        for (int64_t first = row * length; first < end; first += RUN) {
+        for (int64_t first = start; first < end; first += RUN) {
             vec run = {0};
             FOR_VECTORS(i, left, first, RL_MIN(first + RUN, end),
                         run += vector_exp(load_logits(job->x, i, left) - max));

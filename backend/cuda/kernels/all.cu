@@ -7,6 +7,7 @@
 #include "backend/cuda/kernels/reduce.cuh"
 #include "backend/cuda/kernels/row_norm.cuh"
 #include "backend/cuda/kernels/scan.cuh"
+#include "backend/cuda/kernels/softmax.cuh"
 #include "backend/cuda/kernels/sort.cuh"
 #include "backend/cuda/kernels/update.cuh"
 #include "backend/cuda/kernels/window.cuh"

@@ -4,7 +4,7 @@
 
 #include "backend/backend.h"
 
-enum { RL_BLOCK = 256, RL_WARP = 32 };
+enum { RL_BLOCK = 256, RL_WARP = 32, RL_PACK = 4 };
 
 /* The first bad index that a kernel met. It stays set until the host has reported it. */
 typedef struct rl_fault {
@@ -27,8 +27,9 @@ typedef struct rl_reduce_args {
 typedef struct rl_softmax_args {
     const void *x;
     reel_dtype dtype;
-    int64_t rows, length;
-    int lanes; /* for each row: RL_WARP or RL_BLOCK */
+    int64_t rows, length, row_stride;
+    int lanes;   /* for each row: RL_WARP or RL_BLOCK */
+    bool packed; /* every row starts on 16 bytes */
     void *max, *sum;
 } rl_softmax_args;
 
@@ -71,6 +72,7 @@ typedef struct rl_index_args {
     rl_view table, index, values;
     int64_t count, size, stride;
     int64_t length, index_step, values_step;
+    const int64_t *order; /* for scatter_sorted: the places along the one line of indices, sorted */
     int element_bytes;
     rl_fault *fault;
 } rl_index_args;
@@ -84,31 +86,39 @@ typedef struct rl_random_args {
     int64_t count;
 } rl_random_args;
 
-/* With no `dy`, the sums are of d and d * d, for d = x less its first row. With `inverse_std`, they
- * are of dy and dy * (x - mean) * inverse_std, where the statistics belong to rows. Block (x, y)
- * sums share y of the rows for RL_WARP channels into partial[y][2][channels]; a second kernel adds
- * those up. */
+typedef enum rl_column_terms {
+    RL_VALUES,     /* x */
+    RL_DEVIATIONS, /* d and d * d, for d = x less its first row; the results are mean and variance
+                    */
+    RL_GRADIENTS,  /* g and g * (x - mean); with `scale` and `shift`, g is dy through a ReLU */
+} rl_column_terms;
+
+enum { RL_TOTALS_WIDTH = 4 };
+
+/* Block (x, y) sums share y of the rows into partial[y][2][channels]. A second kernel adds those
+ * up. */
 typedef struct rl_channel_args {
-    const void *x, *dy, *mean, *inverse_std, *scale, *shift;
-    reel_dtype dtype;
-    bool relu;
-    int64_t rows, channels;
-    int splits;
+    rl_column_terms terms;
+    const void *x, *dy, *mean, *scale, *shift;
+    reel_dtype dtype, result_dtype;
+    int64_t rows, channels, row_stride;
+    int splits, width; /* a power of two, up to RL_WARP */
+    bool packed;       /* all rows and vectors are whole, aligned packs of RL_PACK elements */
     double *partial;
     void *first, *second; /* the results; NULL if unwanted */
 } rl_channel_args;
 
-enum { RL_ROW_PACK = 4 };
-
-/* `out` is y, or in the backward pass dx. */
+/* `out` is y, or in the backward pass dx. There, `partial` is as above, with a share for a block.
+ */
 typedef struct rl_row_norm_args {
-    const void *x, *dy, *weight, *bias;
-    void *out, *mean, *inverse_std;
-    reel_dtype dtype;
+    const void *x, *dy, *weight, *bias, *gathered;
+    void *out, *rounded, *mean, *inverse_std;
+    double *partial;
+    reel_dtype dtype, y_dtype;
     int64_t rows, length;
     double eps;
-    int lanes;   /* for each row: RL_WARP or RL_BLOCK */
-    bool packed; /* all rows and vectors are whole, aligned packs of RL_ROW_PACK elements */
+    int lanes; /* for each row: RL_WARP or RL_BLOCK */
+    bool packed;
 } rl_row_norm_args;
 
 enum { RL_FP8_TILE = 128 };
@@ -159,7 +169,7 @@ typedef struct rl_update_args {
 #define RL_KERNELS(ONE, PAIR)                                           \
     ONE(reduce_real) ONE(reduce_integer) PAIR(softmax_stats)            \
     ONE(scan_real) ONE(scan_integer) ONE(sort_tiles) ONE(merge_runs)    \
-    ONE(gather) ONE(scatter_add) ONE(draw)                              \
+    ONE(gather) ONE(scatter_add) ONE(scatter_sorted) ONE(draw)          \
     ONE(fp8_measure) ONE(fp8_cast_f32) ONE(fp8_cast_f16)                \
     ONE(fp8_cast_bf16)                                                  \
     PAIR(pool) PAIR(pool_grad) PAIR(conv)                               \

@@ -1,89 +1,110 @@
-/* The sums over rows that batch and row normalisation need, in f64 and in a fixed order. A warp
- * reads neighbouring channels of one row. */
-#include "backend/cuda/kernels/common.cuh"
-
-enum { ROW_LANES = RL_BLOCK / RL_WARP };
+/* Sums down the columns of a matrix, for normalisation and a bias's gradient: in f64, and in a
+ * fixed order. A block is `width` threads along a row, and the rest of it takes the rows below. */
+#include "backend/cuda/kernels/packs.cuh"
 
 struct two_sums {
     double plain, product;
 };
 
-/* Adds up the warps' sums for each channel. The first warp gets the result. */
-RL_DEVICE two_sums add_warps(two_sums sums) {
+/* Adds up the sums of the threads in each column. The first `width` threads get the result. */
+RL_DEVICE two_sums add_down(two_sums sums, int width) {
     __shared__ two_sums all[RL_BLOCK];
+    for (int distance = RL_WARP / 2; distance >= width; distance /= 2) {
+        sums.plain += __shfl_xor_sync(0xFFFFFFFF, sums.plain, distance);
+        sums.product += __shfl_xor_sync(0xFFFFFFFF, sums.product, distance);
+    }
     all[threadIdx.x] = sums;
     __syncthreads();
-    for (int warp = 1; threadIdx.x < RL_WARP && warp < ROW_LANES; warp++) {
+    for (int warp = 1; (int)threadIdx.x < width && warp < RL_BLOCK / RL_WARP; warp++) {
         sums.plain += all[warp * RL_WARP + threadIdx.x].plain;
         sums.product += all[warp * RL_WARP + threadIdx.x].product;
     }
+    __syncthreads(); /* before another call writes the array */
     return sums;
 }
 
-RL_DEVICE int64_t my_channel() { return (int64_t)blockIdx.x * RL_WARP + threadIdx.x % RL_WARP; }
+#define FOR_MY_ROWS(row, rows, width)                                                          \
+    _Pragma("unroll 4")                                                                        \
+    for (int64_t row = ((int64_t)blockIdx.y * RL_BLOCK + threadIdx.x) / (width); row < (rows); \
+         row += (int64_t)gridDim.y * (RL_BLOCK / (width)))
 
-#define FOR_MY_ROWS(row)                                                                         \
-    _Pragma("unroll 4")                                                                          \
-    for (int64_t row = (int64_t)blockIdx.y * ROW_LANES + threadIdx.x / RL_WARP; row < args.rows; \
-         row += (int64_t)gridDim.y * ROW_LANES)
+/* `i` is the thread's pack in a row. */
+template <class T, class S, int N> struct column_sums {
+    two_sums at[N];
 
-template <class T> RL_DEVICE two_sums sum_rows(const rl_channel_args &args, int64_t c) {
-    T centre = args.dy ? ((const T *)args.mean)[c] : load<T>(args.x, args.dtype, c);
-    T scale = args.relu ? ((const T *)args.scale)[c] : 0,
-      shift = args.relu ? ((const T *)args.shift)[c] : 1;
-    two_sums sums = {0, 0};
-    FOR_MY_ROWS(row) {
-        T x = load<T>(args.x, args.dtype, row * args.channels + c);
-        double centred = (double)x - centre,
-               g = args.dy ? load<T>(args.dy, args.dtype, row * args.channels + c) : centred;
-        if (multiply_add(x - centre, scale, shift) <= 0) g = 0;
-        sums.plain += g;
-        sums.product = fma(g, centred, sums.product);
+    __device__ void of_values(const rl_channel_args &args, int64_t i) {
+        FOR_MY_ROWS(row, args.rows, args.width) {
+            pack<S, N> x = pack_at<S, N>((const S *)args.x + row * args.row_stride, i);
+            for (int k = 0; k < N; k++) at[k].plain += (T)x.at[k];
+        }
     }
-    return sums;
-}
 
-template <class T> RL_DEVICE two_sums sum_normalised_rows(const rl_channel_args &args, int64_t c) {
-    two_sums sums = {0, 0};
-    FOR_MY_ROWS(row) {
-        T x = load<T>(args.x, args.dtype, row * args.channels + c),
-          g = load<T>(args.dy, args.dtype, row * args.channels + c),
-          mean = args.mean ? ((const T *)args.mean)[row] : 0;
-        sums.plain += g;
-        sums.product += g * ((x - mean) * ((const T *)args.inverse_std)[row]);
+    __device__ void of_deviations(const rl_channel_args &args, int64_t i) {
+        pack<S, N> centre = pack_at<S, N>(args.x, i);
+        FOR_MY_ROWS(row, args.rows, args.width) {
+            pack<S, N> x = pack_at<S, N>((const S *)args.x + row * args.row_stride, i);
+            for (int k = 0; k < N; k++) {
+                double d = (double)(T)x.at[k] - (T)centre.at[k];
+                at[k] = {at[k].plain + d, fma(d, d, at[k].product)};
+            }
+        }
     }
-    return sums;
+
+    __device__ void of_gradients(const rl_channel_args &args, int64_t i) {
+        pack<T, N> mean = pack_at<T, N>(args.mean, i), scale = pack_or<T, N>(args.scale, i, 0),
+                   shift = pack_or<T, N>(args.shift, i, 1);
+        FOR_MY_ROWS(row, args.rows, args.width) {
+            pack<S, N> x = pack_at<S, N>((const S *)args.x + row * args.row_stride, i),
+                       dy = pack_at<S, N>((const S *)args.dy + row * args.row_stride, i);
+            for (int k = 0; k < N; k++) {
+                bool is_cut = multiply_add(x.at[k] - mean.at[k], scale.at[k], shift.at[k]) <= 0;
+                double g = is_cut ? 0 : (T)dy.at[k];
+                at[k] = {at[k].plain + g, fma(g, (double)(T)x.at[k] - mean.at[k], at[k].product)};
+            }
+        }
+    }
+};
+
+template <class T, class S, int N> RL_DEVICE void sum_packs(const rl_channel_args &args) {
+    int64_t i = (int64_t)blockIdx.x * args.width + threadIdx.x % args.width;
+    bool exists = i * N < args.channels;
+    column_sums<T, S, N> sums = {};
+    if (exists && args.terms == RL_VALUES) sums.of_values(args, i);
+    if (exists && args.terms == RL_DEVIATIONS) sums.of_deviations(args, i);
+    if (exists && args.terms == RL_GRADIENTS) sums.of_gradients(args, i);
+#pragma unroll
+    for (int k = 0; k < N; k++) {
+        two_sums total = add_down(sums.at[k], args.width);
+        if (!exists || (int)threadIdx.x >= args.width) continue;
+        args.partial[2 * blockIdx.y * args.channels + i * N + k] = total.plain;
+        args.partial[(2 * blockIdx.y + 1) * args.channels + i * N + k] = total.product;
+    }
 }
 
-template <class T> RL_DEVICE void channel_partials(const rl_channel_args &args) {
-    int64_t c = my_channel();
-    two_sums sums = {0, 0};
-    if (c < args.channels)
-        sums = args.inverse_std ? sum_normalised_rows<T>(args, c) : sum_rows<T>(args, c);
-    sums = add_warps(sums);
-    if (threadIdx.x >= RL_WARP || c >= args.channels) return;
-    args.partial[2 * blockIdx.y * args.channels + c] = sums.plain;
-    args.partial[(2 * blockIdx.y + 1) * args.channels + c] = sums.product;
+template <class T, class S> RL_DEVICE void channel_partials(const rl_channel_args &args) {
+    if (args.packed)
+        sum_packs<T, S, RL_PACK>(args);
+    else
+        sum_packs<T, S, 1>(args);
 }
 
 template <class T> RL_DEVICE void channel_totals(const rl_channel_args &args) {
-    int64_t c = my_channel();
+    int64_t c = (int64_t)blockIdx.x * RL_TOTALS_WIDTH + threadIdx.x % RL_TOTALS_WIDTH;
     two_sums sums = {0, 0};
-    for (int64_t split = threadIdx.x / RL_WARP; c < args.channels && split < args.splits;
-         split += ROW_LANES) {
+    FOR_MY_ROWS(split, c < args.channels ? args.splits : 0, RL_TOTALS_WIDTH) {
         sums.plain += args.partial[2 * split * args.channels + c];
         sums.product += args.partial[(2 * split + 1) * args.channels + c];
     }
-    sums = add_warps(sums);
-    if (threadIdx.x >= RL_WARP || c >= args.channels) return;
-    if (!args.dy) {
+    sums = add_down(sums, RL_TOTALS_WIDTH);
+    if (threadIdx.x >= RL_TOTALS_WIDTH || c >= args.channels) return;
+    if (args.terms == RL_DEVIATIONS) {
         double shift = sums.plain / (double)args.rows,
                variance = sums.product / (double)args.rows - shift * shift;
         sums = {load<T>(args.x, args.dtype, c) + shift, variance < 0 ? 0 : variance};
     }
-    if (args.first) ((T *)args.first)[c] = (T)sums.plain;
-    if (args.second) ((T *)args.second)[c] = (T)sums.product;
+    if (args.first) store<double>(args.first, args.result_dtype, c, sums.plain);
+    if (args.second) store<double>(args.second, args.result_dtype, c, sums.product);
 }
 
-RL_KERNEL_PAIR(channel_partials, rl_channel_args)
+RL_STORED_KERNEL_PAIR(channel_partials, rl_channel_args)
 RL_KERNEL_PAIR(channel_totals, rl_channel_args)

@@ -63,3 +63,47 @@ RL_KERNEL(scatter_add, rl_index_args) {
         if (args.table.dtype == REEL_I64) scatter_line<uint64_t>(args, at);
     }
 }
+
+/* Where all lines share their indices, as in an embedding's gradient, those are sorted first. The
+ * threads at the start of each run of equals then add up that run, in its order. */
+RL_DEVICE int64_t sorted_index(const rl_index_args &args, int64_t rank) {
+    return ((const int64_t *)args.index.data)[args.order[rank]];
+}
+
+RL_DEVICE int64_t end_of_run(const rl_index_args &args, int64_t first, int64_t index) {
+    int64_t step = 1;
+    while (first + step < args.length && sorted_index(args, first + step) == index) step *= 2;
+    int64_t inside = first + step / 2, outside = smaller(first + step, args.length);
+    while (outside - inside > 1) {
+        int64_t middle = (inside + outside) / 2;
+        if (sorted_index(args, middle) == index)
+            inside = middle;
+        else
+            outside = middle;
+    }
+    return outside;
+}
+
+template <class T>
+RL_DEVICE void add_run(const rl_index_args &args, places at, int64_t first, int64_t index) {
+    T *place = (T *)args.table.data + at.table + index * args.stride, sum = *place;
+    int64_t end = end_of_run(args, first, index);
+#pragma unroll 8
+    for (int64_t rank = first; rank < end; rank++)
+        sum += ((const T *)args.values.data)[at.values + args.order[rank] * args.values_step];
+    *place = sum;
+}
+
+RL_KERNEL(scatter_sorted, rl_index_args) {
+    RL_FOR_EACH(i, args.count * args.length) {
+        int64_t first = i;
+        places at = locate(args, peel(first, args.count));
+        int64_t index = sorted_index(args, first);
+        if ((first > 0 && sorted_index(args, first - 1) == index) || !check_index(args, index))
+            continue;
+        if (args.table.dtype == REEL_F32) add_run<float>(args, at, first, index);
+        if (args.table.dtype == REEL_F64) add_run<double>(args, at, first, index);
+        if (args.table.dtype == REEL_I32) add_run<uint32_t>(args, at, first, index);
+        if (args.table.dtype == REEL_I64) add_run<uint64_t>(args, at, first, index);
+    }
+}

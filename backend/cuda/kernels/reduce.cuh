@@ -1,4 +1,4 @@
-/* Reductions, accumulated in f64 or i64, and the statistics of softmax. */
+/* Reductions, accumulated in f64 or i64. */
 #include "backend/cuda/kernels/common.cuh"
 
 /* For an extreme, `place` is the term that it came from, or -1 before there is one. */
@@ -61,28 +61,3 @@ template <class T> RL_DEVICE void reduce(const rl_reduce_args &args) {
 
 RL_KERNEL(reduce_real, rl_reduce_args) { reduce<double>(args); }
 RL_KERNEL(reduce_integer, rl_reduce_args) { reduce<long long>(args); }
-
-/* A NaN is passed over here, and reaches the result through the sum. */
-struct larger {
-    template <class T> __device__ T operator()(T a, T b) const { return b > a ? b : a; }
-};
-
-template <class T> RL_DEVICE void softmax_stats(const rl_softmax_args &args) {
-    int rows = RL_BLOCK / args.lanes, lane = (int)threadIdx.x % args.lanes;
-    for (int64_t first = (int64_t)blockIdx.x * rows; first < args.rows;
-         first += (int64_t)gridDim.x * rows) {
-        int64_t row = first + threadIdx.x / args.lanes, length = row < args.rows ? args.length : 0;
-        T max = -infinity(), sum = 0;
-        for (int64_t i = lane; i < length; i += args.lanes)
-            max = larger()(max, load<T>(args.x, args.dtype, row * length + i));
-        max = combine_lanes(max, args.lanes, larger());
-        for (int64_t i = lane; i < length; i += args.lanes)
-            sum += exponential(load<T>(args.x, args.dtype, row * length + i) - max);
-        sum = combine_lanes(sum, args.lanes, plus());
-        if (lane > 0 || row >= args.rows) continue;
-        ((T *)args.max)[row] = max;
-        ((T *)args.sum)[row] = sum;
-    }
-}
-
-RL_KERNEL_PAIR(softmax_stats, rl_softmax_args)

@@ -1,55 +1,40 @@
-/* Layer and RMS normalisation, and its input's gradient. A warp or a block takes a row, and reads
- * it more than once: after the first time it comes from the cache. S is the type that is stored, T
- * the one to compute in, and N the number of elements in one access. */
-#include "backend/cuda/kernels/common.cuh"
-
-template <class S, int N> struct __align__(sizeof(S) * N < 16 ? sizeof(S) * N : 16) pack {
-    S at[N];
-};
-
-template <reel_dtype DTYPE> struct half_float {
-    unsigned short bits;
-    __device__ operator float() const { return load<float>(&bits, DTYPE, 0); }
-    __device__ void operator=(float value) { store<float>(&bits, DTYPE, 0, value); }
-};
-
-/* An optional vector's pack. */
-template <class T, int N> RL_DEVICE pack<T, N> pack_or(const void *vector, int64_t i, T otherwise) {
-    if (vector) return ((const pack<T, N> *)vector)[i];
-    pack<T, N> same;
-    for (int k = 0; k < N; k++) same.at[k] = otherwise;
-    return same;
-}
+/* Layer and RMS normalisation, and their gradients. A warp or a block takes a row, and reads it
+ * more than once: after the first time it comes from the cache. S is the type of x, and Y that of
+ * y. */
+#include "backend/cuda/kernels/packs.cuh"
 
 /* A row, in packs. One beyond the last has none, and only joins in its block's barriers. */
 struct row_span {
     int64_t row, first, packs;
 };
 
+template <int N> RL_DEVICE row_span my_row(const rl_row_norm_args &args, int64_t tile) {
+    int64_t row = (tile * RL_BLOCK + threadIdx.x) / args.lanes, packs = args.length / N;
+    return {row, row * packs, row < args.rows ? packs : 0};
+}
+
 #define FOR_MY_PACKS(i) \
-    _Pragma("unroll 2") \
+    _Pragma("unroll 3") \
     for (int64_t i = threadIdx.x % args.lanes; i < span.packs; i += args.lanes)
 
 template <class T> RL_DEVICE T row_mean(const rl_row_norm_args &args, T sum) {
     return combine_lanes(sum, args.lanes, plus()) / (T)args.length;
 }
 
-struct row_forward {
+template <class T, class S, class Y, int N> struct row_forward {
     /* The second pass sums the distances from a first estimate of the mean, so nothing large
      * cancels, and their own mean corrects that estimate's rounding. */
-    template <class T, class S, int N>
     RL_DEVICE void find_moments(const rl_row_norm_args &args, row_span span, T &mean, T &variance) {
-        const pack<S, N> *row = (const pack<S, N> *)args.x + span.first;
         T sum = 0, distances = 0, squares = 0;
         if (args.mean) {
             FOR_MY_PACKS(i) {
-                pack<S, N> x = row[i];
+                pack<S, N> x = pack_at<S, N>(args.x, span.first + i);
                 for (int k = 0; k < N; k++) sum += x.at[k];
             }
         }
         mean = args.mean ? row_mean(args, sum) : 0;
         FOR_MY_PACKS(i) {
-            pack<S, N> x = row[i];
+            pack<S, N> x = pack_at<S, N>(args.x, span.first + i);
             for (int k = 0; k < N; k++) {
                 T distance = x.at[k] - mean;
                 distances += distance;
@@ -62,18 +47,17 @@ struct row_forward {
         if (variance < 0) variance = 0;
     }
 
-    template <class T, class S, int N>
-    RL_DEVICE void run(const rl_row_norm_args &args, row_span span) {
+    RL_DEVICE void run(const rl_row_norm_args &args) {
+        row_span span = my_row<N>(args, blockIdx.x);
         T mean, variance;
-        find_moments<T, S, N>(args, span, mean, variance);
+        find_moments(args, span, mean, variance);
         T inverse_std = 1 / root(variance + (T)args.eps);
         FOR_MY_PACKS(i) {
-            pack<S, N> x = ((const pack<S, N> *)args.x)[span.first + i], y;
+            pack<S, N> x = pack_at<S, N>(args.x, span.first + i);
             pack<T, N> weight = pack_or<T, N>(args.weight, i, 1),
-                       bias = pack_or<T, N>(args.bias, i, 0);
-            for (int k = 0; k < N; k++)
-                y.at[k] = multiply_add((x.at[k] - mean) * inverse_std, weight.at[k], bias.at[k]);
-            ((pack<S, N> *)args.out)[span.first + i] = y;
+                       y = pack_or<T, N>(args.bias, i, -0.0F);
+            for (int k = 0; k < N; k++) y.at[k] += (x.at[k] - mean) * inverse_std * weight.at[k];
+            store_pack<Y>(args.out, span.first + i, y);
         }
         if (span.packs == 0 || threadIdx.x % args.lanes > 0) return;
         if (args.mean) ((T *)args.mean)[span.row] = mean;
@@ -82,61 +66,133 @@ struct row_forward {
 };
 
 /* With n = (x - mean) * inverse_std and g = dy * weight,
- * dx = (g - mean(g) - n * mean(g * n)) * inverse_std. RMS norm has no mean(g). */
-struct row_backward {
-    template <class T, class S, int N>
-    RL_DEVICE void read(const rl_row_norm_args &args, row_span span, int64_t i, pack<T, N> &n,
-                        pack<T, N> &g) {
-        T mean = args.mean ? ((const T *)args.mean)[span.row] : 0,
-          inverse_std = ((const T *)args.inverse_std)[span.row];
-        pack<S, N> x = ((const pack<S, N> *)args.x)[span.first + i],
-                   dy = ((const pack<S, N> *)args.dy)[span.first + i];
-        g = pack_or<T, N>(args.weight, i, 1);
-        for (int k = 0; k < N; k++) {
-            n.at[k] = (x.at[k] - mean) * inverse_std;
-            g.at[k] *= dy.at[k];
-        }
-    }
+ * dx = (g - mean(g) - n * mean(g * n)) * inverse_std. RMS norm has no mean(g).
+ *
+ * A block takes a tile of rows. First it goes along them for their means. Then each thread goes
+ * down its own columns, writes dx, and adds to the block's share of the parameters' gradients. */
+template <class T, class S, class Y, int N> struct row_backward {
+    struct row_facts {
+        T mean, inverse_std, offset, slope;
+    };
 
-    template <class T, class S, int N>
-    RL_DEVICE void run(const rl_row_norm_args &args, row_span span) {
-        pack<T, N> n, g;
+    RL_DEVICE row_facts study_row(const rl_row_norm_args &args, row_span span) {
+        row_facts row = {span.packs && args.mean ? ((const T *)args.mean)[span.row] : 0,
+                         span.packs ? ((const T *)args.inverse_std)[span.row] : 0};
         T sum = 0, product = 0;
         FOR_MY_PACKS(i) {
-            read<T, S, N>(args, span, i, n, g);
+            pack<S, N> x = pack_at<S, N>(args.x, span.first + i);
+            pack<Y, N> dy = pack_at<Y, N>(args.dy, span.first + i);
+            pack<T, N> weight = pack_or<T, N>(args.weight, i, 1);
             for (int k = 0; k < N; k++) {
-                sum += g.at[k];
-                product = multiply_add(g.at[k], n.at[k], product);
+                T g = dy.at[k] * weight.at[k];
+                sum += g;
+                product = multiply_add(g, (x.at[k] - row.mean) * row.inverse_std, product);
             }
         }
-        T offset = args.mean ? row_mean(args, sum) : 0, slope = row_mean(args, product);
-        FOR_MY_PACKS(i) {
-            read<T, S, N>(args, span, i, n, g);
-            T inverse_std = ((const T *)args.inverse_std)[span.row];
-            pack<S, N> dx;
-            for (int k = 0; k < N; k++)
-                dx.at[k] = multiply_add(-slope, n.at[k], g.at[k] - offset) * inverse_std;
-            ((pack<S, N> *)args.out)[span.first + i] = dx;
+        row.offset = args.mean ? row_mean(args, sum) : 0;
+        row.slope = row_mean(args, product);
+        return row;
+    }
+
+    struct operands {
+        pack<S, N> x;
+        pack<Y, N> dy;
+        pack<T, N> gathered;
+    };
+
+    struct column {
+        pack<T, N> weight, d_bias, d_weight;
+    };
+
+    RL_DEVICE operands read(const rl_row_norm_args &args, int64_t at) {
+        return {pack_at<S, N>(args.x, at), pack_at<Y, N>(args.dy, at),
+                pack_or<T, N>(args.gathered, at, -0.0F)};
+    }
+
+    RL_DEVICE void write(const rl_row_norm_args &args, int64_t at, const operands &in,
+                         const row_facts &row, column &mine) {
+        pack<T, N> dx = in.gathered;
+        for (int k = 0; k < N; k++) {
+            T n = (in.x.at[k] - row.mean) * row.inverse_std, dy = in.dy.at[k];
+            dx.at[k] +=
+                multiply_add(-row.slope, n, dy * mine.weight.at[k] - row.offset) * row.inverse_std;
+            mine.d_bias.at[k] += dy;
+            mine.d_weight.at[k] = multiply_add(dy, n, mine.d_weight.at[k]);
+        }
+        store_pack<S>(args.out, at, dx);
+        if (args.rounded) store_pack<Y>(args.rounded, at, dx);
+    }
+
+    /* A few rows are read before any is written, so that their loads are in flight together. */
+    RL_DEVICE column go_down(const rl_row_norm_args &args, int64_t first_row, int rows, int64_t i,
+                             const row_facts *facts) {
+        enum { AHEAD = sizeof(T) == 4 ? 4 : 1 };
+        column mine = {pack_or<T, N>(args.weight, i, 1)};
+        int64_t packs = args.length / N;
+        for (int first = 0; first < rows; first += AHEAD) {
+            operands in[AHEAD];
+#pragma unroll
+            for (int r = 0; r < AHEAD; r++)
+                in[r] = read(args, (first_row + smaller(first + r, rows - 1)) * packs + i);
+#pragma unroll
+            for (int r = 0; r < AHEAD; r++)
+                if (first + r < rows)
+                    write(args, (first_row + first + r) * packs + i, in[r], facts[first + r], mine);
+        }
+        return mine;
+    }
+
+    RL_DEVICE void add_to_share(double *share, int64_t i, const pack<T, N> &terms, bool is_first) {
+        pack<double, N> sums = pack_or<double, N>(is_first ? nullptr : share, i, 0);
+        for (int k = 0; k < N; k++) sums.at[k] += terms.at[k];
+        store_pack<double>(share, i, sums);
+    }
+
+    RL_DEVICE void run(const rl_row_norm_args &args) {
+        __shared__ row_facts facts[RL_BLOCK / RL_WARP];
+        int height = RL_BLOCK / args.lanes;
+        for (int64_t tile = blockIdx.x; tile * height < args.rows; tile += gridDim.x) {
+            row_facts row = study_row(args, my_row<N>(args, tile));
+            if (threadIdx.x % args.lanes == 0) facts[threadIdx.x / args.lanes] = row;
+            __syncthreads();
+            int rows = (int)smaller(height, args.rows - tile * height);
+            for (int64_t i = threadIdx.x; i < args.length / N; i += RL_BLOCK) {
+                column mine = go_down(args, tile * height, rows, i, facts);
+                if (!args.partial) continue;
+                double *share = args.partial + 2 * blockIdx.x * args.length;
+                add_to_share(share, i, mine.d_bias, tile == blockIdx.x);
+                add_to_share(share + args.length, i, mine.d_weight, tile == blockIdx.x);
+            }
+            __syncthreads();
         }
     }
 };
 
-template <class Pass, class T, class S> RL_DEVICE void each_row(const rl_row_norm_args &args) {
-    int64_t row = ((int64_t)blockIdx.x * RL_BLOCK + threadIdx.x) / args.lanes;
-    int64_t length = row < args.rows ? args.length : 0, packs = length / RL_ROW_PACK;
+template <template <class, class, class, int> class Pass, class T, class S, class Y>
+RL_DEVICE void in_packs(const rl_row_norm_args &args) {
     if (args.packed)
-        Pass::template run<T, S, RL_ROW_PACK>(args, {row, row * packs, packs});
+        Pass<T, S, Y, RL_PACK>::run(args);
     else
-        Pass::template run<T, S, 1>(args, {row, row * length, length});
+        Pass<T, S, Y, 1>::run(args);
 }
 
-template <class Pass> RL_DEVICE void each_row_in_f32(const rl_row_norm_args &args) {
-    if (args.dtype == REEL_F32) each_row<Pass, float, float>(args);
-    if (args.dtype == REEL_F16) each_row<Pass, float, half_float<REEL_F16>>(args);
-    if (args.dtype == REEL_BF16) each_row<Pass, float, half_float<REEL_BF16>>(args);
+template <template <class, class, class, int> class Pass>
+RL_DEVICE void in_f32(const rl_row_norm_args &args) {
+    if (args.dtype == REEL_F16)
+        in_packs<Pass, float, f16, f16>(args);
+    else if (args.dtype == REEL_BF16)
+        in_packs<Pass, float, bf16, bf16>(args);
+    else if (args.y_dtype == REEL_F16)
+        in_packs<Pass, float, float, f16>(args);
+    else if (args.y_dtype == REEL_BF16)
+        in_packs<Pass, float, float, bf16>(args);
+    else
+        in_packs<Pass, float, float, float>(args);
 }
 
-RL_KERNEL(row_norm_f32, rl_row_norm_args) { each_row_in_f32<row_forward>(args); }
-RL_KERNEL(row_norm_f64, rl_row_norm_args) { each_row<row_forward, double, double>(args); }
-RL_KERNEL(row_norm_grad_f32, rl_row_norm_args) { each_row_in_f32<row_backward>(args); }
-RL_KERNEL(row_norm_grad_f64, rl_row_norm_args) { each_row<row_backward, double, double>(args); }
+RL_KERNEL(row_norm_f32, rl_row_norm_args) { in_f32<row_forward>(args); }
+RL_KERNEL(row_norm_f64, rl_row_norm_args) { in_packs<row_forward, double, double, double>(args); }
+RL_KERNEL(row_norm_grad_f32, rl_row_norm_args) { in_f32<row_backward>(args); }
+RL_KERNEL(row_norm_grad_f64, rl_row_norm_args) {
+    in_packs<row_backward, double, double, double>(args);
+}
