@@ -14,11 +14,29 @@ static void split_forward(reel_op_call *call) {
         call->out[i] = rl_part_at(call->in[0], self->at, start, self->size[i]);
 }
 
+/* Whether the parts already lie as they would in a whole of this layout. */
+static bool lie_joined(const reel_tensor *parts, int count, rl_seam at, rl_layout layout) {
+    const rl_array *first = rl_array_of(parts[0]);
+    int64_t offset = first->offset;
+    for (int i = 0; i < count; i++) {
+        const rl_array *part = rl_array_of(parts[i]);
+        layout.shape.dim[at.axis] = part->layout.shape.dim[at.axis];
+        if (at.stacked || part->storage != first->storage || part->offset != offset ||
+            !rl_same_layout(&part->layout, &layout))
+            return false;
+        offset += layout.shape.dim[at.axis] * layout.stride[at.axis];
+    }
+    return true;
+}
+
 /* In the input's memory order, so that a reshape in front of the cut stays a view. */
 static void split_backward(reel_op_call *call) {
     const cutting *self = call->attrs;
-    call->grad_in[0] = rl_join(call->grad_out, call->outputs, self->at,
-                               rl_ordered_as(&self->whole.shape, &self->whole));
+    rl_layout layout = rl_ordered_as(&self->whole.shape, &self->whole);
+    call->grad_in[0] =
+        !reel_grad_enabled() && lie_joined(call->grad_out, call->outputs, self->at, layout)
+            ? rl_restride(call->grad_out[0], layout, 0)
+            : rl_join(call->grad_out, call->outputs, self->at, layout);
 }
 
 RL_OP(split, RL_UNCAST, .forward = split_forward, .backward = split_backward,

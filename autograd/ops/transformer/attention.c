@@ -74,14 +74,45 @@ static void attention_forward(reel_op_call *call) {
     if (has_empty_input(call) || !ran_fused(&attention)) rl_attend_in_blocks(call);
 }
 
+/* Whether q, k and v are the three parts of one projection's rows. If so, `rows` is its layout. */
+static bool are_cut_from_one(const reel_tensor *in, rl_layout *rows) {
+    const rl_array *q = rl_array_of(in[RL_Q]);
+    const int64_t *dim = q->layout.shape.dim, *stride = q->layout.stride;
+    int64_t width = 0;
+    for (int i = RL_Q; i <= RL_V; i++) {
+        const rl_array *part = rl_array_of(in[i]);
+        const int64_t *own = part->layout.shape.dim;
+        rl_layout expected = {REEL_SHAPE(dim[0], own[1], dim[2], own[3]),
+                              {stride[0], own[3], stride[2], 1}};
+        if (part->storage != q->storage || part->offset != q->offset + width ||
+            !rl_same_layout(&part->layout, &expected))
+            return false;
+        width += own[1] * own[3];
+    }
+    *rows = (rl_layout){REEL_SHAPE(dim[0], dim[2], width), {stride[0], stride[2], 1}};
+    return rl_is_dense(rows);
+}
+
+/* The gradients of such parts lie together likewise, so that joining them copies nothing. */
+static void place_gradients(reel_op_call *call) {
+    const reel_tensor *in = call->in;
+    reel_dtype dtype = reel_dtype_of(in[RL_Q]);
+    rl_layout rows;
+    reel_tensor whole = are_cut_from_one(in, &rows) ? rl_empty(dtype, rows) : NULL;
+    for (int i = RL_Q; i <= RL_V; i++)
+        call->grad_in[i] =
+            whole ? rl_restride(whole, rl_layout_of(in[i]),
+                                rl_array_of(in[i])->offset - rl_array_of(in[RL_Q])->offset)
+                  : rl_empty(dtype, layout_like(call->in_shape[i], in[i]));
+}
+
 static bool fused_backward(reel_op_call *call) {
     rl_attention attention = describe(call);
     attention.d_out = read_rows(call->grad_out[RL_OUT]);
-    rl_view *results[] = {&attention.d_q, &attention.d_k, &attention.d_v};
-    for (int i = RL_Q; i <= RL_V; i++) {
-        call->grad_in[i] = rl_empty(attention.q.dtype, layout_like(call->in_shape[i], call->in[i]));
-        *results[i] = rl_read(call->grad_in[i]);
-    }
+    place_gradients(call);
+    attention.d_q = rl_read(call->grad_in[RL_Q]);
+    attention.d_k = rl_read(call->grad_in[RL_K]);
+    attention.d_v = rl_read(call->grad_in[RL_V]);
     return ran_fused(&attention);
 }
 
