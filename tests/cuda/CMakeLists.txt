@@ -4,7 +4,8 @@ target_compile_definitions(test_without_cuda PRIVATE BUILT_WITH_CUDA=$<BOOL:${RE
 # These suites of other folders run on whatever device they are given. For scripts/gpu-check they are
 # linked once more, with libreel.so, since its bundle has no room for a copy of Reel in each.
 set(any_device op_dtypes op_edges op_errors op_fusion op_shapes op_shape_errors op_scan_sort
-    op_sampling op_cross_entropy op_losses op_ctc op_images op_pointwise nn_init nn_transformer
+    op_sampling op_cross_entropy op_losses op_ctc op_images op_pointwise op_tiles op_shortcuts
+    nn_init nn_transformer
     nn_quantised)
 add_custom_target(gpu_check_suites)
 foreach(suite ${any_device} op_tape)

@@ -13,15 +13,24 @@ static rl_layout in_rows(rl_layout layout, int axis) {
     return layout;
 }
 
+/* The rows of a padded product lie apart, and are read where they are. */
+static rl_view read_rows(reel_tensor x, int axis, const rl_layout *dense, reel_shape matrix) {
+    rl_layout own = rl_layout_of(x), rows;
+    bool lie_apart = axis == own.shape.rank - 1 && !rl_is_dense(&own) &&
+                     rl_reshape_layout(&own, &matrix, &rows) && rows.stride[1] == 1;
+    rl_view view = rl_read(lie_apart ? x : rl_in_layout(x, *dense));
+    view.layout = lie_apart ? rows : rl_row_major(&matrix);
+    return view;
+}
+
 rl_softmax_stats rl_find_softmax_stats(reel_tensor x, int axis) {
     if (!rl_check_float(x, "the input") || !rl_resolve_axis(axis, reel_rank(x), &axis))
         return (rl_softmax_stats){rl_invalid, rl_invalid};
     rl_layout layout = in_rows(rl_layout_of(x), axis);
-    rl_view rows = rl_read(rl_in_layout(x, layout));
     reel_shape shape = layout.shape;
     int64_t length = shape.rank ? shape.dim[axis] : 1;
     if (shape.rank) shape.dim[axis] = 1;
-    rows.layout = rl_row_major(&REEL_SHAPE(rl_numel(&shape), length));
+    rl_view rows = read_rows(x, axis, &layout, REEL_SHAPE(rl_numel(&shape), length));
     reel_tensor max = rl_empty(rl_compute_dtype(rows.dtype), rl_dense_like(&shape, &layout));
     reel_tensor sum = rl_empty(rl_compute_dtype(rows.dtype), rl_dense_like(&shape, &layout));
     rl_view max_view = rl_read(max), sum_view = rl_read(sum);
