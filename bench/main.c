@@ -13,7 +13,7 @@ enum { EXIT_USAGE = 2, MAX_SECONDS = 3600 };
 typedef struct request {
     timing_plan plan;
     const char *device; /* by name, since "auto" and "cuda" depend on the rank */
-    bool ceiling, describe;
+    bool ceiling, describe, unrepeatable;
 } request;
 
 static void print_usage(FILE *stream) {
@@ -26,6 +26,7 @@ static void print_usage(FILE *stream) {
           "  --device NAME     auto (the default), cpu, cuda or cuda:N\n"
           "  --seconds S       how long to measure, after the warm-up (default 2)\n"
           "  --ceiling         also measure the CPU's peak rate, and give a step's time at it\n"
+          "  --unrepeatable    on a GPU, allow the faster kernels whose results may vary\n"
           "  --describe        with no workload: only say what the device is\n"
           "  --help            print this\n\n"
           "Under mpirun or srun, each rank takes the workload's whole batch:\n"
@@ -65,6 +66,7 @@ static request parse_request(int argc, char **argv) {
         {"device", required_argument, NULL, 'd'},
         {"seconds", required_argument, NULL, 's'},
         {"ceiling", no_argument, NULL, 'c'},
+        {"unrepeatable", no_argument, NULL, 'u'},
         {"describe", no_argument, NULL, 'D'},
         {"shard-optimizer", no_argument, NULL, 'S'},
         {"bf16-transfer", no_argument, NULL, 'B'},
@@ -81,6 +83,7 @@ static request parse_request(int argc, char **argv) {
         case 'd': asked.device = optarg; break;
         case 's': asked.plan.seconds = parse_seconds(optarg); break;
         case 'c': asked.ceiling = true; break;
+        case 'u': asked.unrepeatable = true; break;
         case 'D': asked.describe = true; break;
         case 'S': asked.plan.shard_optimizer = true; break;
         case 'B': asked.plan.bf16_transfer = true; break;
@@ -150,6 +153,8 @@ static void serve(request *asked) {
         return;
     }
     reel_use_device(device);
+    if (asked->unrepeatable)
+        reel_configure_cuda(device, .time_convolutions = true, .fast_attention = true);
     if (asked->plan.precision == REEL_AUTO) asked->plan.precision = reel_best_precision(device);
     timing steps = time_steps(&asked->plan);
     if (reel_world_rank() == 0) print_result(asked, steps);
