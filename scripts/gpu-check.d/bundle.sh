@@ -47,7 +47,7 @@ copy_stripped() {
 }
 
 pack_bundle() {
-    local to=$work/$bundle_name archive=$1/$bundle_name.tar.gz size
+    local to=$work/$bundle_name archive=$1/$bundle_name.tar.xz size
     local binaries=("$build/libreel.so" "$module" "$bench" "$fashion" "$op_table" "$reference"
         "${op_suites[@]}" "${cuda_suites[@]}")
     [[ -f $module ]] || die "this build has no CUDA backend to pack"
@@ -59,8 +59,9 @@ pack_bundle() {
     (cd "$root" && cp -R --parents LICENSE scripts/{common.sh,gpu-check,gpu-check.d} \
         bench/peers/*.py tests/reference/data "$to")
 
-    # gzip, because every host can unpack it.
-    tar -C "$work" --owner=0 --group=0 -czf "$archive" "$bundle_name"
+    # Many suites hold a copy of Reel. This window spans one, and gzip's does not.
+    tar -C "$work" --owner=0 --group=0 -c "$bundle_name" |
+        xz --threads=2 --lzma2=preset=0,dict=4MiB >"$archive"
     size=$(wc -c <"$archive")
     ((size < BUNDLE_LIMIT)) ||
         die "$archive has $size bytes, over $BUNDLE_LIMIT: first scripts/build -DREEL_ONEDNN=OFF"
