@@ -53,4 +53,8 @@ bool rl_choose_targets(rl_targets *targets, const char *include, const char *exc
 /* Another target with the same weight whose is_chosen is `chosen`, or NULL. */
 const rl_target *rl_target_sharing(const rl_targets *targets, const rl_target *target, bool chosen);
 
+/* The two halves of reel_quantise_linears. The second can fail only for want of memory. */
+void rl_check_chosen_quantisable(const rl_targets *targets, reel_dtype format);
+void rl_quantise_chosen(const rl_targets *targets, reel_dtype format);
+
 #endif

@@ -53,15 +53,23 @@ static void quantise_target(const rl_target *target, reel_dtype format) {
     reclassify(target);
 }
 
+void rl_check_chosen_quantisable(const rl_targets *targets, reel_dtype format) {
+    for (int i = 0; i < targets->count && reel_ok(); i++)
+        if (targets->items[i].is_chosen) check_target(targets, &targets->items[i], format);
+}
+
+void rl_quantise_chosen(const rl_targets *targets, reel_dtype format) {
+    for (int i = 0; i < targets->count; i++)
+        if (targets->items[i].is_chosen) quantise_target(&targets->items[i], format);
+}
+
 static void quantise_targets(rl_targets *targets, const reel_quantise_options *options) {
     if (!rl_check_packed_format(options->format) ||
         !rl_choose_targets(targets, options->include, options->exclude) ||
         (options->frozen_only && !keep_only_frozen(targets)))
         return;
-    for (int i = 0; i < targets->count && reel_ok(); i++)
-        if (targets->items[i].is_chosen) check_target(targets, &targets->items[i], options->format);
-    for (int i = 0; i < targets->count; i++)
-        if (targets->items[i].is_chosen) quantise_target(&targets->items[i], options->format);
+    rl_check_chosen_quantisable(targets, options->format);
+    rl_quantise_chosen(targets, options->format);
 }
 
 reel_status reel_quantise_linears_with(reel_module model, const reel_quantise_options *options) {
