@@ -33,8 +33,9 @@ void rl_sum_columns(rl_gpu *gpu, const rl_view *x, rl_channel_args args) {
                gpu->multiprocessors * BLOCKS_PER_MULTIPROCESSOR / blocks);
     args.splits = (int)RL_MAX(splits, 1);
     rl_block *shares = rl_take_column_shares(gpu, &args);
-    rl_launch(gpu, rl_kernel_for(gpu, RL_KERNEL_channel_partials, x->dtype), blocks, args.splits,
-              &args);
+    rl_kernel_id pair =
+        args.terms == RL_VALUES ? RL_KERNEL_column_partials : RL_KERNEL_channel_partials;
+    rl_launch(gpu, rl_kernel_for(gpu, pair, x->dtype), blocks, args.splits, &args);
     rl_add_column_shares(gpu, &args, shares);
 }
 

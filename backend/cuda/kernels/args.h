@@ -174,7 +174,7 @@ typedef struct rl_update_args {
     ONE(fp8_cast_bf16)                                                  \
     PAIR(pool) PAIR(pool_grad) PAIR(conv)                               \
     ONE(unpack) PAIR(packed_linear)                                     \
-    PAIR(channel_partials) PAIR(channel_totals)                         \
+    PAIR(channel_partials) PAIR(column_partials) PAIR(channel_totals)   \
     PAIR(row_norm) PAIR(row_norm_grad)                                  \
     ONE(round_stochastically)                                           \
     ONE(square_partials) ONE(square_totals) ONE(count_steps) ONE(update)

@@ -68,6 +68,28 @@ RL_DEVICE int64_t offset_at(const rl_layout &walk, int64_t position) {
     return offset + position * walk.stride[0];
 }
 
+struct steps {
+    int64_t first, end, step;
+};
+
+/* use(i, read(i)) for each step, in order. Reading a few before using any keeps their loads in
+ * flight together, which is what it takes to fill a GPU's memory bus. Unrolling alone often does
+ * not. */
+template <int AHEAD, class Read, class Use>
+RL_DEVICE void read_ahead(steps all, Read read, Use use) {
+    int64_t i = all.first;
+#pragma unroll 1
+    for (; i + (AHEAD - 1) * all.step < all.end; i += AHEAD * all.step) {
+        decltype(read(i)) values[AHEAD];
+#pragma unroll
+        for (int k = 0; k < AHEAD; k++) values[k] = read(i + k * all.step);
+#pragma unroll
+        for (int k = 0; k < AHEAD; k++) use(i + k * all.step, values[k]);
+    }
+#pragma unroll 1
+    for (; i < all.end; i += all.step) use(i, read(i));
+}
+
 /* A sum or a product. Integers are taken as unsigned, so that they wrap. */
 RL_DEVICE double arithmetic(rl_reduce_op op, double a, double b) {
     return op == RL_REDUCE_PROD ? a * b : a + b;

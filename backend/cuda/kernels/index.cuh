@@ -87,10 +87,11 @@ RL_DEVICE int64_t end_of_run(const rl_index_args &args, int64_t first, int64_t i
 template <class T>
 RL_DEVICE void add_run(const rl_index_args &args, places at, int64_t first, int64_t index) {
     T *place = (T *)args.table.data + at.table + index * args.stride, sum = *place;
-    int64_t end = end_of_run(args, first, index);
-#pragma unroll 8
-    for (int64_t rank = first; rank < end; rank++)
-        sum += ((const T *)args.values.data)[at.values + args.order[rank] * args.values_step];
+    const T *values = (const T *)args.values.data + at.values;
+    read_ahead<8>(
+        {first, end_of_run(args, first, index), 1},
+        [&](int64_t rank) { return values[args.order[rank] * args.values_step]; },
+        [&](int64_t, T value) { sum += value; });
     *place = sum;
 }
 

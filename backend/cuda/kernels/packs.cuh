@@ -9,6 +9,11 @@ template <class S, int N> struct __align__(sizeof(S) * N < 16 ? sizeof(S) * N : 
     S at[N];
 };
 
+template <class S, class Y, int N> struct value_and_gradient {
+    pack<S, N> x;
+    pack<Y, N> dy;
+};
+
 template <reel_dtype DTYPE> struct half_float {
     unsigned short bits;
     __device__ operator float() const { return load<float>(&bits, DTYPE, 0); }

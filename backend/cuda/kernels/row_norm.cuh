@@ -13,34 +13,41 @@ template <int N> RL_DEVICE row_span my_row(const rl_row_norm_args &args, int64_t
     return {row, row * packs, row < args.rows ? packs : 0};
 }
 
-#define FOR_MY_PACKS(i) \
-    _Pragma("unroll 3") \
-    for (int64_t i = threadIdx.x % args.lanes; i < span.packs; i += args.lanes)
+/* use(i, read(place)) for each of the thread's packs, where `i` counts from the row's start. */
+template <class Read, class Use>
+RL_DEVICE void along_row(const rl_row_norm_args &args, row_span span, Read read, Use use) {
+    read_ahead<3>(
+        {threadIdx.x % args.lanes, span.packs, args.lanes},
+        [&](int64_t i) { return read(span.first + i); }, use);
+}
 
 template <class T> RL_DEVICE T row_mean(const rl_row_norm_args &args, T sum) {
     return combine_lanes(sum, args.lanes, plus()) / (T)args.length;
 }
 
 template <class T, class S, class Y, int N> struct row_forward {
+    template <class Use>
+    RL_DEVICE void each_pack(const rl_row_norm_args &args, row_span span, Use use) {
+        along_row(
+            args, span, [&](int64_t at) { return pack_at<S, N>(args.x, at); }, use);
+    }
+
     /* The second pass sums the distances from a first estimate of the mean, so nothing large
      * cancels, and their own mean corrects that estimate's rounding. */
     RL_DEVICE void find_moments(const rl_row_norm_args &args, row_span span, T &mean, T &variance) {
         T sum = 0, distances = 0, squares = 0;
-        if (args.mean) {
-            FOR_MY_PACKS(i) {
-                pack<S, N> x = pack_at<S, N>(args.x, span.first + i);
+        if (args.mean)
+            each_pack(args, span, [&](int64_t, pack<S, N> x) {
                 for (int k = 0; k < N; k++) sum += x.at[k];
-            }
-        }
+            });
         mean = args.mean ? row_mean(args, sum) : 0;
-        FOR_MY_PACKS(i) {
-            pack<S, N> x = pack_at<S, N>(args.x, span.first + i);
+        each_pack(args, span, [&](int64_t, pack<S, N> x) {
             for (int k = 0; k < N; k++) {
                 T distance = x.at[k] - mean;
                 distances += distance;
                 squares = multiply_add(distance, distance, squares);
             }
-        }
+        });
         T error = args.mean ? row_mean(args, distances) : 0;
         mean += error;
         variance = row_mean(args, squares) - error * error;
@@ -52,13 +59,12 @@ template <class T, class S, class Y, int N> struct row_forward {
         T mean, variance;
         find_moments(args, span, mean, variance);
         T inverse_std = 1 / root(variance + (T)args.eps);
-        FOR_MY_PACKS(i) {
-            pack<S, N> x = pack_at<S, N>(args.x, span.first + i);
+        each_pack(args, span, [&](int64_t i, pack<S, N> x) {
             pack<T, N> weight = pack_or<T, N>(args.weight, i, 1),
                        y = pack_or<T, N>(args.bias, i, -0.0F);
             for (int k = 0; k < N; k++) y.at[k] += (x.at[k] - mean) * inverse_std * weight.at[k];
             store_pack<Y>(args.out, span.first + i, y);
-        }
+        });
         if (span.packs == 0 || threadIdx.x % args.lanes > 0) return;
         if (args.mean) ((T *)args.mean)[span.row] = mean;
         ((T *)args.inverse_std)[span.row] = inverse_std;
@@ -75,39 +81,38 @@ template <class T, class S, class Y, int N> struct row_backward {
         T mean, inverse_std, offset, slope;
     };
 
+    typedef value_and_gradient<S, Y, N> both;
+
+    RL_DEVICE both read(const rl_row_norm_args &args, int64_t at) {
+        return {pack_at<S, N>(args.x, at), pack_at<Y, N>(args.dy, at)};
+    }
+
     RL_DEVICE row_facts study_row(const rl_row_norm_args &args, row_span span) {
         row_facts row = {span.packs && args.mean ? ((const T *)args.mean)[span.row] : 0,
                          span.packs ? ((const T *)args.inverse_std)[span.row] : 0};
         T sum = 0, product = 0;
-        FOR_MY_PACKS(i) {
-            pack<S, N> x = pack_at<S, N>(args.x, span.first + i);
-            pack<Y, N> dy = pack_at<Y, N>(args.dy, span.first + i);
-            pack<T, N> weight = pack_or<T, N>(args.weight, i, 1);
-            for (int k = 0; k < N; k++) {
-                T g = dy.at[k] * weight.at[k];
-                sum += g;
-                product = multiply_add(g, (x.at[k] - row.mean) * row.inverse_std, product);
-            }
-        }
+        along_row(
+            args, span, [&](int64_t at) { return read(args, at); },
+            [&](int64_t i, both in) {
+                pack<T, N> weight = pack_or<T, N>(args.weight, i, 1);
+                for (int k = 0; k < N; k++) {
+                    T g = in.dy.at[k] * weight.at[k];
+                    sum += g;
+                    product = multiply_add(g, (in.x.at[k] - row.mean) * row.inverse_std, product);
+                }
+            });
         row.offset = args.mean ? row_mean(args, sum) : 0;
         row.slope = row_mean(args, product);
         return row;
     }
 
-    struct operands {
-        pack<S, N> x;
-        pack<Y, N> dy;
+    struct operands : both {
         pack<T, N> gathered;
     };
 
     struct column {
         pack<T, N> weight, d_bias, d_weight;
     };
-
-    RL_DEVICE operands read(const rl_row_norm_args &args, int64_t at) {
-        return {pack_at<S, N>(args.x, at), pack_at<Y, N>(args.dy, at),
-                pack_or<T, N>(args.gathered, at, -0.0F)};
-    }
 
     RL_DEVICE void write(const rl_row_norm_args &args, int64_t at, const operands &in,
                          const row_facts &row, column &mine) {
@@ -123,22 +128,17 @@ template <class T, class S, class Y, int N> struct row_backward {
         if (args.rounded) store_pack<Y>(args.rounded, at, dx);
     }
 
-    /* A few rows are read before any is written, so that their loads are in flight together. */
     RL_DEVICE column go_down(const rl_row_norm_args &args, int64_t first_row, int rows, int64_t i,
                              const row_facts *facts) {
-        enum { AHEAD = sizeof(T) == 4 ? 4 : 1 };
         column mine = {pack_or<T, N>(args.weight, i, 1)};
-        int64_t packs = args.length / N;
-        for (int first = 0; first < rows; first += AHEAD) {
-            operands in[AHEAD];
-#pragma unroll
-            for (int r = 0; r < AHEAD; r++)
-                in[r] = read(args, (first_row + smaller(first + r, rows - 1)) * packs + i);
-#pragma unroll
-            for (int r = 0; r < AHEAD; r++)
-                if (first + r < rows)
-                    write(args, (first_row + first + r) * packs + i, in[r], facts[first + r], mine);
-        }
+        auto place = [&](int64_t row) { return (first_row + row) * (args.length / N) + i; };
+        read_ahead<sizeof(T) == 4 ? 4 : 1>(
+            {0, rows, 1},
+            [&](int64_t row) {
+                return operands{read(args, place(row)),
+                                pack_or<T, N>(args.gathered, place(row), -0.0F)};
+            },
+            [&](int64_t row, operands in) { write(args, place(row), in, facts[row], mine); });
         return mine;
     }
 

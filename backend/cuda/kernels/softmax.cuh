@@ -25,11 +25,12 @@ RL_DEVICE running_softmax<T> my_share(const rl_softmax_args &args, const S *row)
     enum { N = 16 / sizeof(S) };
     int64_t lane = threadIdx.x % args.lanes, packs = args.packed ? args.length / N : 0;
     running_softmax<T> mine = {-infinity(), 0};
-#pragma unroll 4
-    for (int64_t i = lane; i < packs; i += args.lanes) mine.add(pack_at<S, N>(row, i));
-#pragma unroll 4
-    for (int64_t i = packs * N + lane; i < args.length; i += args.lanes)
-        mine.add(pack_at<S, 1>(row, i));
+    auto add = [&](int64_t, auto x) { mine.add(x); };
+    read_ahead<4>(
+        {lane, packs, args.lanes}, [&](int64_t i) { return pack_at<S, N>(row, i); }, add);
+    read_ahead<4>(
+        {packs * N + lane, args.length, args.lanes},
+        [&](int64_t i) { return pack_at<S, 1>(row, i); }, add);
     return mine;
 }
 

@@ -20,11 +20,13 @@ RL_DEVICE chunk my_chunk(const rl_update_args &args) {
 
 template <class T> RL_DEVICE T square_chunk(const rl_segment &segment, chunk mine) {
     T sum = 0;
-#pragma unroll 4
-    for (int64_t i = mine.begin; i < mine.end; i += RL_BLOCK) {
-        T g = load<T>(segment.grad, segment.dtype, i) * (T)segment.unscale;
-        sum = multiply_add(g, g, sum);
-    }
+    read_ahead<8>(
+        {mine.begin, mine.end, RL_BLOCK},
+        [&](int64_t i) { return load<T>(segment.grad, segment.dtype, i); },
+        [&](int64_t, T g) {
+            g *= (T)segment.unscale;
+            sum = multiply_add(g, g, sum);
+        });
     return sum;
 }
 
@@ -104,37 +106,58 @@ RL_KERNEL(round_stochastically, rl_rounding) {
         noise.store(args.to, 0, i, ((const float *)args.from)[i]);
 }
 
-template <class T>
-RL_DEVICE void update_chunk(const rl_update &update, const rl_segment &segment, const factors &f,
-                            const chunk_noise &noise, chunk mine) {
-    const T grad_factor = (T)f.grad, limit = (T)update.clip_value, momentum = (T)segment.momentum,
-            grad_share = (T)f.grad_share;
-    const T coupled_decay = update.rule == RL_ADAMW ? 0 : (T)segment.weight_decay;
-    const T kept = update.rule == RL_ADAMW ? (T)(1 - segment.lr * segment.weight_decay) : 1;
-    const T beta2 = (T)update.beta2, square_share = (T)(1 - update.beta2), eps = (T)update.eps;
-    const T root_correction = (T)f.root_correction, rate = (T)f.rate;
-    T *first = (T *)segment.moment[0], *second = (T *)segment.moment[1];
-    for (int64_t i = mine.begin; i < mine.end; i += RL_BLOCK) {
-        /* All four loads come first, so that they are in flight together. */
-        T weight = load<T>(segment.weight, segment.dtype, i),
-          g = load<T>(segment.grad, segment.dtype, i) * grad_factor;
-        T m = first ? first[i] : 0, v = second ? second[i] : 0;
-        g = g > limit ? limit : g < -limit ? -limit : g;
-        if (coupled_decay != 0) g = multiply_add(weight, coupled_decay, g);
-        T direction = g;
-        if (first) first[i] = direction = m = multiply_add(m, momentum, g * grad_share);
-        if (first && update.nesterov) direction = multiply_add(m, momentum, g);
-        if (second) {
-            second[i] = v = multiply_add(v, beta2, g * square_share * g);
-            direction = m / multiply_add(root(v), root_correction, eps);
-        }
-        weight = multiply_add(direction, -rate, weight * kept);
-        if (sizeof(T) == 4 && segment.stochastic)
-            noise.store(segment.weight, segment.first, i, (float)weight);
-        else
-            store(segment.weight, segment.dtype, i, weight);
-        if (segment.low_copy) store(segment.low_copy, segment.low_dtype, i, weight);
+template <class T> struct element { T weight, grad, m, v; };
+
+/* The rule for one parameter, with its numbers in the type that it computes in. */
+template <class T> struct descent {
+    T grad_factor, limit, coupled_decay, kept, momentum, grad_share;
+    T beta2, square_share, eps, root_correction, rate;
+    T *first, *second;
+    bool nesterov;
+
+    __device__ descent(const rl_update &update, const rl_segment &segment, const factors &f)
+        : grad_factor((T)f.grad), limit((T)update.clip_value),
+          coupled_decay(update.rule == RL_ADAMW ? 0 : (T)segment.weight_decay),
+          kept(update.rule == RL_ADAMW ? (T)(1 - segment.lr * segment.weight_decay) : 1),
+          momentum((T)segment.momentum), grad_share((T)f.grad_share), beta2((T)update.beta2),
+          square_share((T)(1 - update.beta2)), eps((T)update.eps),
+          root_correction((T)f.root_correction), rate((T)f.rate), first((T *)segment.moment[0]),
+          second((T *)segment.moment[1]), nesterov(update.nesterov) {}
+
+    __device__ element<T> read(const rl_segment &segment, int64_t i) const {
+        return {load<T>(segment.weight, segment.dtype, i), load<T>(segment.grad, segment.dtype, i),
+                first ? first[i] : 0, second ? second[i] : 0};
     }
+
+    /* Stores the moments, and returns the new weight. */
+    __device__ T step(element<T> e, int64_t i) const {
+        T g = e.grad * grad_factor;
+        g = g > limit ? limit : g < -limit ? -limit : g;
+        if (coupled_decay != 0) g = multiply_add(e.weight, coupled_decay, g);
+        T direction = g;
+        if (first) first[i] = direction = e.m = multiply_add(e.m, momentum, g * grad_share);
+        if (first && nesterov) direction = multiply_add(e.m, momentum, g);
+        if (second) {
+            second[i] = e.v = multiply_add(e.v, beta2, g * square_share * g);
+            direction = e.m / multiply_add(root(e.v), root_correction, eps);
+        }
+        return multiply_add(direction, -rate, e.weight * kept);
+    }
+};
+
+template <class T>
+RL_DEVICE void update_chunk(const descent<T> &rule, const rl_segment &segment,
+                            const chunk_noise &noise, chunk mine) {
+    read_ahead<16 / sizeof(T)>(
+        {mine.begin, mine.end, RL_BLOCK}, [&](int64_t i) { return rule.read(segment, i); },
+        [&](int64_t i, element<T> e) {
+            T weight = rule.step(e, i);
+            if (sizeof(T) == 4 && segment.stochastic)
+                noise.store(segment.weight, segment.first, i, (float)weight);
+            else
+                store(segment.weight, segment.dtype, i, weight);
+            if (segment.low_copy) store(segment.low_copy, segment.low_dtype, i, weight);
+        });
 }
 
 RL_KERNEL(update, rl_update_args) {
@@ -149,7 +172,7 @@ RL_KERNEL(update, rl_update_args) {
     if (segment.stochastic)
         noise.fill(segment.parameter, *segment.steps, segment.first + begin, mine.end - begin);
     if (segment.dtype == REEL_F64)
-        update_chunk<double>(args.update, segment, shared, noise, mine);
+        update_chunk(descent<double>(args.update, segment, shared), segment, noise, mine);
     else
-        update_chunk<float>(args.update, segment, shared, noise, mine);
+        update_chunk(descent<float>(args.update, segment, shared), segment, noise, mine);
 }
