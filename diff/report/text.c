@@ -2,6 +2,8 @@
  * the verdict last of all, where a terminal leaves it in view. */
 #include "diff/report/report.h"
 
+#include <string.h>
+
 enum { MOST_UNPAIRED = 20 };
 
 typedef struct page {
@@ -65,7 +67,10 @@ static void put_first(const page *self, const rl_diff_finding *first) {
     put(self, "", rl_diff_whereabouts(self->diff, first),
         first == self->firsts.of_all ? "\n" : " (it may follow from an earlier one)\n");
     fprintf(self->out, "  %s: ", RL_DIFF_SHOWN(first->divergence.what));
-    put(self, "", rl_diff_explanation(self->diff, first), "\n");
+    char *size = rl_diff_explanation(self->diff, first), *place = size ? strstr(size, "; ") : NULL;
+    if (place) *place = '\0';
+    fprintf(self->out, "%s%s%s\n", size ? size : "", place ? "\n  " : "", place ? place + 2 : "");
+    free(size);
 }
 
 static void put_entries(const page *self, const char *heading, reel_diff_cause least,
