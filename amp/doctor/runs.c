@@ -196,11 +196,26 @@ rl_trial rl_run_trial(rl_doctor *self, reel_policy policy) {
     return run_low(self, policy, 1, true);
 }
 
+/* A gradient that is zero in theory, as for a bias before a norm, is all noise in fp32 too. */
+static bool is_noise(const rl_census *own, const rl_census *all) {
+    const double least_share = 1e-4;
+    return own->squared_size * (double)all->values <=
+           least_share * least_share * all->squared_size * (double)own->values;
+}
+
+/* The gradients show what no single layer does: one that magnifies the rounding of its inputs. */
 bool rl_is_clean(const rl_doctor *self, const rl_trial *trial) {
-    bool clean = reel_ok() && isfinite(trial->loss) &&
-                 trial->gradient_error <= self->options.gradient_tolerance;
-    for (int i = 0; clean && i < self->layer_count; i++) clean = !trial->layers[i].ailment;
-    return clean;
+    if (!reel_ok() || !isfinite(trial->loss) || isnan(trial->gradient_error)) return false;
+    rl_census all = {0};
+    for (int i = 0; i < self->layer_count; i++)
+        rl_census_add(&all, &trial->layers[i].parameter_gradients);
+    for (int i = 0; i < self->layer_count; i++) {
+        const rl_census *own = &trial->layers[i].parameter_gradients;
+        if (trial->layers[i].ailment ||
+            (rl_relative_error(own) > self->options.gradient_tolerance && !is_noise(own, &all)))
+            return false;
+    }
+    return true;
 }
 
 void rl_trial_free(rl_trial *trial) {

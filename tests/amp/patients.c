@@ -51,12 +51,13 @@ static reel_module new_block(const char *name, reel_module branch, double gain) 
     return module;
 }
 
-/* Attention and feed-forward blocks in turn. The branch of block i is multiplied by growth^i. */
-static patient transformer(reel_module first_norm, double growth) {
+/* Attention and feed-forward blocks in turn. The branch of block i is multiplied by gain growth^i.
+ */
+static patient transformer(reel_module first_norm, double gain, double growth) {
     reel_module layers[DEPTH + 4] = {reel_nn_linear(FEATURES, WIDTH), first_norm};
     for (int i = 0; i < DEPTH; i++)
-        layers[2 + i] = i % 2 ? new_block("mlp", new_mlp(), pow(growth, i))
-                              : new_block("attn", new_attention(), pow(growth, i));
+        layers[2 + i] = i % 2 ? new_block("mlp", new_mlp(), gain * pow(growth, i))
+                              : new_block("attn", new_attention(), gain * pow(growth, i));
     layers[DEPTH + 2] = reel_nn_layer_norm(WIDTH);
     layers[DEPTH + 3] = reel_nn_linear(WIDTH, 1);
     patient made = {reel_sequential_of(layers, DEPTH + 4), NULL, 1, 1};
@@ -65,7 +66,7 @@ static patient transformer(reel_module first_norm, double growth) {
     return made;
 }
 
-patient healthy_transformer(void) { return transformer(NULL, 1); }
+patient healthy_transformer(void) { return transformer(NULL, 1, 1); }
 
 patient large_logits(void) {
     patient made = healthy_transformer();
@@ -80,13 +81,18 @@ static reel_tensor rms_norm(reel_tensor x) {
 }
 
 patient large_variance(void) {
-    patient made = transformer(reel_nn_function(rms_norm), 1);
+    patient made = transformer(reel_nn_function(rms_norm), 1, 1);
     made.input_unit = 400;
     draw_batch(&made);
     return made;
 }
 
-patient growing_stream(void) { return transformer(NULL, 70); }
+patient growing_stream(void) {
+    patient made = transformer(NULL, 6000, 3);
+    made.input_unit = 3000;
+    draw_batch(&made);
+    return made;
+}
 
 patient tiny_targets(void) {
     patient made = healthy_transformer();

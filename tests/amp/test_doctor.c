@@ -287,6 +287,24 @@ TEST(modes_listeners_and_the_callers_state_are_left_alone) {
     assert_null(reel_grad(weight));
 }
 
+TEST(running_out_of_memory_leaves_the_model_as_it_was) {
+    subject it = {reel_sequential(scaling(1e5), reel_nn_batch_norm(4)),
+                  reel_evaluate(reel_randn(REEL_SHAPE(64, 4), REEL_F32)), squares};
+    reel_tensor mean = reel_evaluate(reel_module_tensor(it.model, "1.running_mean"));
+    int failures = 0;
+    for (bool done = false; !done; failures += !done) {
+        reel_scope scope = reel_scope_open();
+        size_t live = reel_memory(test_device(), REEL_MEMORY_LIVE);
+        reel_set_memory_limit(test_device(), live + 256 * (size_t)failures);
+        done = EXAMINE(it, .gradient_tolerance = INFINITY) != NULL;
+        reel_set_memory_limit(test_device(), SIZE_MAX);
+        if (!done) assert_error(REEL_ERROR_MEMORY, "out of memory");
+        assert_values(mean, 0, 0, 0, 0, 0);
+        reel_scope_close(scope);
+    }
+    assert_true(failures > 8);
+}
+
 static reel_tensor whole(reel_tensor y) { return y; }
 static reel_tensor with_backward(reel_tensor y) {
     reel_backward(total(y));
@@ -336,6 +354,7 @@ int main(void) {
         CASE(recurrent_and_recomputed_modules_are_examined),
         CASE(a_visit_changes_no_bit_of_a_run),
         CASE(modes_listeners_and_the_callers_state_are_left_alone),
+        CASE(running_out_of_memory_leaves_the_model_as_it_was),
         CASE(misuse_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

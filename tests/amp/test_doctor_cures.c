@@ -60,8 +60,8 @@ static double train(patient it, reel_amp amp) {
 static void assert_learns_as_fp32(patient (*make)(void), patient it, reel_amp amp) {
     double advised = train(it, amp), fp32 = train(admit(make), reel_amp_new(.enabled = false));
     print_message("fp32 %.4f, advised %.4f\n", fp32, advised);
-    assert_true(fp32 < 0.15);
-    assert_float_equal(advised, fp32, 0.1 * fp32);
+    assert_true(fp32 < 0.1);
+    assert_float_equal(advised, fp32, 0.02 * fp32);
     assert_true(reel_amp_skipped(amp) <= 2);
 }
 
@@ -74,7 +74,7 @@ static void assert_cured(patient (*make)(void)) {
 
     const reel_diagnosis *found = reel_doctor(it.model, patient_loss, &it);
     assert_ok();
-    assert_in_range(found->kept, 1, 2);
+    assert_in_range(found->kept, 1, 3);
     reel_policy_save(found->policy, "policy.txt");
     reel_amp amp =
         reel_amp_new(.dtype = REEL_F16, .model = it.model, .init_scale = found->loss_scale,

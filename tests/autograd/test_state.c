@@ -1,4 +1,5 @@
 /* Parameter lists and the state visitor. */
+#include "autograd/snapshot.h"
 #include "autograd/state.h"
 #include "tests/support/support.h"
 
@@ -80,11 +81,36 @@ TEST(bad_listings_are_refused) {
     assert_error(REEL_ERROR_ARGUMENT, "list itself");
 }
 
+TEST(a_snapshot_takes_training_back_any_number_of_times) {
+    reel_module model = reel_sequential(reel_nn_linear(2, 2), reel_nn_batch_norm(2));
+    reel_optim adam = reel_adam(reel_parameters(model));
+    rl_snapshot *snapshot = rl_snapshot_new();
+    rl_snapshot_add(snapshot, model);
+    rl_snapshot_add(snapshot, adam);
+    rl_snapshot_add(snapshot, reel_current_rng());
+    reel_tensor ends[3];
+    for (int attempt = 0; attempt < 3; attempt++) {
+        for (int step = 0; step < 2; step++) {
+            reel_tensor y = reel_forward(model, reel_randn(REEL_SHAPE(4, 2), REEL_F32));
+            reel_backward(reel_sum(reel_exp(y), REEL_ALL_AXES, false));
+            reel_optim_step(adam);
+        }
+        ends[attempt] = reel_add(reel_detach(reel_module_tensor(model, "0.weight")),
+                                 reel_module_tensor(model, "1.running_mean"));
+        reel_fail(REEL_ERROR_IO, "a standing error");
+        rl_snapshot_restore(snapshot);
+        assert_error(REEL_ERROR_IO, "a standing error");
+        assert_int_equal(reel_optim_steps(adam), 0);
+        assert_same_bits(ends[attempt], ends[0]);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(a_list_holds_each_tensor_once_and_in_order),
         CASE(state_is_listed_by_path_and_in_order),
         CASE(bad_listings_are_refused),
+        CASE(a_snapshot_takes_training_back_any_number_of_times),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

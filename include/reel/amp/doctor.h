@@ -18,7 +18,7 @@ typedef struct reel_doctor_options {
     reel_amp amp;     /* if given, the doctor starts from its policy, sizes and loss scale */
     double headroom;  /* how many times its largest value a layer must have room for; at least 1 */
     double tolerance; /* the relative error that one layer may add */
-    double gradient_tolerance; /* that of all the gradients together; INFINITY accepts any */
+    double gradient_tolerance; /* that of any layer's gradient; INFINITY accepts any */
     reel_object state; /* whatever else the loss function changes, such as a stream of its own */
 } reel_doctor_options;
 #define REEL_DOCTOR_DEFAULTS_() .headroom = 4, .tolerance = 0.1, .gradient_tolerance = 0.5,

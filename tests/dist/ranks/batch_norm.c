@@ -91,6 +91,21 @@ TEST(one_rank_may_evaluate_by_itself) {
     assert_int_equal(reel_barrier(), REEL_OK);
 }
 
+static reel_tensor loss_on_noise(void *model) {
+    return total(reel_exp(reel_forward(model, noise(REEL_SHAPE(4, 3), 7))));
+}
+
+TEST(one_rank_may_call_the_doctor_by_itself) {
+    reel_module model = reel_sequential(reel_nn_linear(3, 3), reel_nn_batch_norm(3));
+    reel_optim sgd = parallel_sgd(model, true);
+    reel_tensor y = reel_forward(model, share_of(noise(REEL_SHAPE(9, 3), 0)));
+    if (IS_LAST) assert_non_null(reel_doctor(model, loss_on_noise, model));
+    reel_backward(y, .gradient = share_of(noise(REEL_SHAPE(9, 3), 1)));
+    reel_optim_set_lr(sgd, 0, 0.05 * RANKS);
+    reel_optim_step(sgd);
+    assert_as_alone(state_of(model), 1e-5);
+}
+
 TEST(unsynchronised_it_is_local_and_a_step_spreads_rank_0s_statistics) {
     reel_module norm = reel_nn_batch_norm(1, .momentum = 1);
     reel_optim sgd = parallel_sgd(norm, false);
@@ -116,6 +131,7 @@ int run_batch_norm(void) {
         RANK_CASE(an_overflow_on_one_rank_leaves_the_running_statistics),
         RANK_CASE(a_convnet_with_counted_uneven_shares_trains_as_one_process),
         RANK_CASE(one_rank_may_evaluate_by_itself),
+        RANK_CASE(one_rank_may_call_the_doctor_by_itself),
         RANK_CASE(unsynchronised_it_is_local_and_a_step_spreads_rank_0s_statistics),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
