@@ -25,6 +25,7 @@ static void print_usage(FILE *stream) {
           "  --precision NAME  fp32 (the default), tf32, bf16, pure-bf16, fp16, fp8, fp64 or auto\n"
           "  --device NAME     auto (the default), cpu, cuda or cuda:N\n"
           "  --seconds S       how long to measure, after the warm-up (default 2)\n"
+          "  --first-step      time only the first step, with its planning and compiling\n"
           "  --ceiling         also measure the CPU's peak rate, and give a step's time at it\n"
           "  --unrepeatable    on a GPU, allow the faster kernels whose results may vary\n"
           "  --describe        with no workload: only say what the device is\n"
@@ -65,6 +66,7 @@ static request parse_request(int argc, char **argv) {
         {"precision", required_argument, NULL, 'p'},
         {"device", required_argument, NULL, 'd'},
         {"seconds", required_argument, NULL, 's'},
+        {"first-step", no_argument, NULL, 'f'},
         {"ceiling", no_argument, NULL, 'c'},
         {"unrepeatable", no_argument, NULL, 'u'},
         {"describe", no_argument, NULL, 'D'},
@@ -82,6 +84,7 @@ static request parse_request(int argc, char **argv) {
             break;
         case 'd': asked.device = optarg; break;
         case 's': asked.plan.seconds = parse_seconds(optarg); break;
+        case 'f': asked.plan.first_step = true; break;
         case 'c': asked.ceiling = true; break;
         case 'u': asked.unrepeatable = true; break;
         case 'D': asked.describe = true; break;

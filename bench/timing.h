@@ -9,6 +9,7 @@ typedef struct timing_plan {
     reel_dtype precision;
     bool master_weights;
     double seconds;
+    bool first_step; /* time only that, with all that it prepares */
     bool shard_optimizer, bf16_transfer;
 } timing_plan;
 

@@ -12,7 +12,7 @@ static void assert_near(double actual, double expected) {
 
 /* `first` and `rest` are the multiply-adds of a forward pass, in the first layer and after it. */
 static void check_line(const char *workload, const char *precision, double first, double rest) {
-    outcome run = BENCH(workload, "--precision", precision);
+    outcome run = BENCH(workload, "--precision", precision, "--first-step");
     assert_succeeded(run);
     char start[128];
     snprintf(start, sizeof start,
