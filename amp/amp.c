@@ -11,6 +11,8 @@ enum { LARGEST_TILE = 1024 };
 static void destroy(void *object) {
     rl_amp *self = object;
     rl_free_places(self);
+    rl_clear_paths(&self->trace);
+    pthread_mutex_destroy(&self->trace.lock);
     rl_fp8_free(&self->fp8);
     rl_drop(self->policy);
 }
@@ -139,6 +141,7 @@ reel_amp reel_amp_new_with(const reel_amp_options *options) {
                  check_scaling(&chosen) && check_sizes(&chosen);
     rl_amp *self = sound ? rl_object_new(&rl_amp_class, sizeof *self) : NULL;
     if (!self) return rl_invalid;
+    pthread_mutex_init(&self->trace.lock, NULL);
     self->options = chosen;
     self->scale = chosen.init_scale;
     set_up(self);

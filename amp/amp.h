@@ -4,11 +4,12 @@
 
 #include "amp/formats.h"
 #include "amp/fp8.h"
+#include "amp/paths.h"
 #include "amp/policy.h"
-#include "autograd/scope.h"
 #include "base/index_map.h"
 
 #include <reel/amp.h>
+#include <string.h>
 
 /* A module of .model, with the policy worked out for it. Place 0 is all that lies outside. */
 typedef struct rl_place {
@@ -28,6 +29,7 @@ typedef struct rl_amp {
     /* Unless something depends on the op's name, size or place, its class decides. */
     bool class_decides;
     rl_op_plan plan_of_class[REEL_CAST_F32 + 1];
+    rl_path_log trace;
 
     double scale;
     int64_t good_steps, skipped;
@@ -42,8 +44,17 @@ void rl_free_places(rl_amp *self);
 
 /* Sets the hooks, once the places are known. */
 void rl_start_planning(rl_amp *self);
+/* What the hook for plans gives, and why. No trace counts it. */
+rl_decision rl_decide(const rl_amp *self, const reel_op *op, const reel_op_call *call);
 /* The format of a Linear module at this place, but for .min_size. */
 reel_dtype rl_linear_format(const rl_amp *self, const rl_place *place);
+
+static inline bool rl_is_op(const reel_op *op, const char *name) {
+    return strcmp(op->name, name) == 0;
+}
+/* Each has several forms: with a ReLU, or as a step of a recurrent layer. */
+bool rl_is_plain_linear(const reel_op *op);
+bool rl_is_fp8_linear(const reel_op *op);
 
 /* m, n and k of the product that a call of linear, matmul, convolution or attention comes to. False
  * for any other op. */

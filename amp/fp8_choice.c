@@ -51,7 +51,7 @@ bool rl_fp8_stand_in(const rl_cast_policy *hooks, const reel_op *op, const reel_
     const reel_tensor *in = call->in;
     int place = rl_settings_now()->place;
     if (rl_linear_format(amp, &amp->places.items[place]) != REEL_F8_E4M3 ||
-        !fits(in[0], in[1], in[2]) || hooks->plan(hooks, op, call).cast != REEL_BF16)
+        !fits(in[0], in[1], in[2]) || rl_decide(amp, op, call).plan.cast != REEL_BF16)
         return false;
     const rl_storage *storage = rl_array_of(in[1])->storage;
     rl_fp8_use use = {rl_handle_of(amp->fp8.table), find_layer(&amp->fp8, place, storage),

@@ -1,7 +1,7 @@
 /* What a configuration changes in its model. */
 #include "amp/amp.h"
 #include "autograd/leaf.h"
-#include "nn/module.h"
+#include "nn/projection.h"
 
 static bool holds(const rl_place *place, reel_tensor parameter) {
     const rl_module *module = rl_module_use(place->module);
@@ -38,11 +38,44 @@ static void drop_masters(const rl_amp *self, reel_module model) {
     free(fresh);
 }
 
-void rl_prepare_model(const rl_amp *self, reel_module model) {
-    for (int i = 1; i < self->places.count; i++) {
-        reel_dtype format = rl_linear_format(self, &self->places.items[i]);
-        RL_REQUIRE(!rl_is_quantised(format), REEL_ERROR_DTYPE, "%s is not built yet",
-                   rl_format_name(format));
+/* A weight that is tied to another kind of layer, such as an embedding, stays plain. */
+static int choose_frozen(const rl_amp *self, rl_targets *targets, reel_dtype format) {
+    int chosen = 0;
+    for (int i = 0; i < targets->count; i++) {
+        rl_target *target = &targets->items[i];
+        int place = rl_index_find(&self->place_of, target->module->object.handle);
+        target->is_chosen = rl_linear_format(self, &self->places.items[place]) == format &&
+                            !target->tied_to && !reel_requires_grad(target->projection->weight);
+        chosen += target->is_chosen;
     }
+    return chosen;
+}
+
+static bool asks_for(const rl_amp *self, reel_dtype format) {
+    for (int i = 1; i < self->places.count; i++)
+        if (self->places.items[i].format == format) return true;
+    return false;
+}
+
+/* Both formats are checked before either is applied. */
+static void quantise_frozen(const rl_amp *self, reel_module model) {
+    static const reel_dtype formats[] = {REEL_I8, REEL_I4};
+    if (!asks_for(self, REEL_I8) && !asks_for(self, REEL_I4)) return;
+    rl_targets targets;
+    rl_find_targets(model, &targets);
+    for (int i = 0; i < RL_COUNT(formats) && reel_ok(); i++)
+        if (asks_for(self, formats[i]) &&
+            RL_REQUIRE(choose_frozen(self, &targets, formats[i]) > 0, REEL_ERROR_ARGUMENT,
+                       "%s is for frozen linears, and it covers none: call reel_freeze or "
+                       "reel_add_lora first, and give the op 'linear' no override",
+                       rl_format_name(formats[i])))
+            rl_check_chosen_quantisable(&targets, formats[i]);
+    for (int i = 0; i < RL_COUNT(formats) && reel_ok(); i++)
+        if (choose_frozen(self, &targets, formats[i]) > 0) rl_quantise_chosen(&targets, formats[i]);
+    rl_targets_free(&targets);
+}
+
+void rl_prepare_model(const rl_amp *self, reel_module model) {
+    quantise_frozen(self, model);
     if (!self->options.master_weights) drop_masters(self, model);
 }

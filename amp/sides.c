@@ -2,8 +2,6 @@
 #include "amp/amp.h"
 #include "autograd/ops/image/conv_pass.h"
 
-#include <string.h>
-
 /* The product of the sizes from axis `first` on, but for the last `but`. */
 static int64_t count_axes(const reel_shape *shape, int first, int but) {
     int64_t count = 1;
@@ -30,19 +28,26 @@ static bool convolution_sides(const rl_convolution *conv, int64_t *sides) {
                      count_axes(weight, 1, 0));
 }
 
-static bool is(const reel_op *op, const char *name) { return strcmp(op->name, name) == 0; }
+bool rl_is_plain_linear(const reel_op *op) {
+    return rl_is_op(op, "linear") || rl_is_op(op, "linear_relu") ||
+           rl_is_op(op, "repeated linear step");
+}
+
+bool rl_is_fp8_linear(const reel_op *op) {
+    return rl_is_op(op, "fp8_linear") || rl_is_op(op, "fp8_linear_relu");
+}
 
 bool rl_product_sides(const reel_op *op, const reel_op_call *call, int64_t sides[3]) {
-    if (op->cast != REEL_CAST_LOW || !call || call->inputs < 2 || !call->in[0] || !call->in[1])
-        return false;
+    if (call->inputs < 2 || !call->in[0] || !call->in[1]) return false;
     if (rl_is_convolution(op)) return convolution_sides(call->attrs, sides);
     reel_shape a = reel_shape_of(call->in[0]), b = reel_shape_of(call->in[1]);
-    if (is(op, "linear") || is(op, "linear_relu"))
+    if (rl_is_plain_linear(op) || rl_is_fp8_linear(op))
         return set_sides(sides, count_axes(&a, 0, 1), from_end(&b, 2), from_end(&a, 1));
-    if (is(op, "quantised_linear"))
+    if (rl_is_op(op, "quantised_linear"))
         return set_sides(sides, count_axes(&a, 0, 1), from_end(&b, 3), from_end(&a, 1));
-    if (is(op, "attention"))
+    if (rl_is_op(op, "attention"))
         return set_sides(sides, from_end(&a, 2), from_end(&b, 2), from_end(&a, 1));
-    return is(op, "matmul") && set_sides(sides, b.rank > 2 ? from_end(&a, 2) : count_axes(&a, 0, 1),
-                                         b.rank > 1 ? from_end(&b, 1) : 1, from_end(&a, 1));
+    return rl_is_op(op, "matmul") &&
+           set_sides(sides, b.rank > 2 ? from_end(&a, 2) : count_axes(&a, 0, 1),
+                     b.rank > 1 ? from_end(&b, 1) : 1, from_end(&a, 1));
 }

@@ -95,7 +95,7 @@ static void print_sample(const flags *given, const bpe *tokenizer, reel_module m
     const char *start = prompt ? prompt : BPE_END_OF_TEXT;
     reel_tensor tokens = reel_cast(bpe_encode(tokenizer, start, (int64_t)strlen(start)), REEL_I64);
     reel_eval(model);
-    reel_autocast(reel_amp_new(.dtype = given->precision));
+    reel_autocast(flags_amp(given, model));
     reel_seed(given->seed);
     progress clock = progress_start(0, 0);
     reel_tensor sample = gpt_generate(model, tokens, sample_length, sampling);

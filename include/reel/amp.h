@@ -34,7 +34,7 @@ typedef struct reel_amp_options {
      *   REEL_TF32            f32 tensors, rounded by a GPU's tensor cores
      *   REEL_F64             inputs are widened, and the result is rounded to f32
      *   REEL_F8_E4M3         linears with a weight of .model's; other products are bf16
-     *   REEL_I8, REEL_I4     .model's frozen Linear modules are quantised; products are f32 */
+     *   REEL_I8, REEL_I4     .model's frozen linears are quantised; products are f32 */
     reel_dtype dtype;
     /* For paths in .policy, fp8, quantising and pure bf16. The last three change it, so make the
      * amp before the optimizer. It is not held. A module that is added later follows its caller. */
@@ -94,6 +94,41 @@ REEL_API int64_t reel_amp_skipped(reel_amp amp); /* steps skipped so far */
  * multiplies its input, its weight and its incoming gradient before it rounds them. reel_amp_step
  * moves them. A tensor whose scale is 0 has no history yet, and is scaled by its own values. */
 REEL_API reel_tensor reel_amp_fp8_scales(reel_amp amp, const char *weight);
+
+/* Which path each op took. reel_device_support says which ones a device has. */
+
+typedef enum reel_path_reason {
+    REEL_REASON_DTYPE,
+    REEL_REASON_MODULE_OVERRIDE,
+    REEL_REASON_OP_OVERRIDE,
+    REEL_REASON_MIN_SIZE,
+    REEL_REASON_CLASS, /* the op is one that autocast runs in f32 */
+    REEL_REASON_DISABLED,
+    REEL_REASON_INPUTS,      /* they are f64, or .autocast is false */
+    REEL_REASON_DEVICE,      /* the op ran on another device than the amp's, which has no TF32 */
+    REEL_REASON_NOT_A_LAYER, /* fp8, int8 and int4 are for a model's linear layers alone */
+} reel_path_reason;
+
+/* The strings are the amp's own, until it is traced anew or ends. */
+typedef struct reel_op_path {
+    const char *op;
+    const char *module; /* its path in .model; "." for the model itself, and "" outside it */
+    reel_dtype format;
+    reel_path_reason reason;
+    bool is_product, on_matrix_units, padded;
+    int64_t m, n, k; /* of a product, before padding */
+    int64_t calls;   /* that were the same in all of the above */
+} reel_op_path;
+
+/* Forgets what was counted and starts to count, or stops. It counts the forward calls of every op
+ * that has a cast class or an override. An op's gradient rule has the op's format. */
+REEL_API void reel_amp_trace(reel_amp amp, bool enabled);
+/* In the order of their first calls. */
+REEL_API int reel_amp_path_count(reel_amp amp);
+REEL_API reel_op_path reel_amp_path_at(reel_amp amp, int index);
+/* How many of the calls were products in this format, or in any for REEL_AUTO. */
+REEL_API int64_t reel_amp_products(reel_amp amp, reel_dtype format);
+REEL_API reel_status reel_amp_print_paths(FILE *stream, reel_amp amp);
 
 REEL_END_DECLS
 #endif
