@@ -102,6 +102,7 @@ def nodes_since(began: int, outputs: list[Tensor]) -> set[Any]:
 
 
 class Call(NamedTuple):
+    number: int
     began: int
     inputs: list[tuple[Tensor, InputGradient]]
 
@@ -202,7 +203,9 @@ class Recorder:
         attributes.update({key: value for key, value in more.items() if value})
         self.entries += 1
 
-    def write_gradient(self, role: str, module: str, name: str, call: int, x: Tensor | None) -> None:
+    def write_gradient(
+        self, role: str, module: str, name: str, call: int, x: Tensor | None
+    ) -> None:
         if x is not None:
             key = role, module, name, call
             scale = self.scaler.get_scale() if self.scaler else 1
@@ -226,7 +229,9 @@ class Recorder:
             state.setdefault("step", self.updates[parameter])
         if "step" in state:
             state = {"step": int(state.pop("step")), **state} if state["step"] > 0 else {}
-        return {k: torch.as_tensor(v) for k, v in state.items() if isinstance(v, Tensor | int | float)}
+        return {
+            k: torch.as_tensor(v) for k, v in state.items() if isinstance(v, Tensor | int | float)
+        }
 
     def note_update(self, optimizer: torch.optim.Optimizer, *_: Any) -> None:
         if not getattr(optimizer, "found_inf", False):  # a fused optimizer skips by itself
@@ -258,14 +263,16 @@ class Recorder:
     def enter(self, path: str, module: nn.Module, args: Any, kwargs: Any) -> None:
         if in_backward():  # a checkpointed module is running again
             return
-        self.running.append(Call(0, inputs := []))
+        call, in_eval = self.seen[path], int(not path and not module.training)
+        self.seen[path] += 1
+        inputs: list[tuple[Tensor, InputGradient]] = []
+        self.running.append(Call(call, 0, inputs))
         if not path:
             self.watch_parameters()
         if kwargs:
             bound = inspect.signature(module.forward).bind(*args, **kwargs)
             bound.apply_defaults()
             args = list(bound.arguments.values())
-        call, in_eval = self.seen[path], int(not path and not module.training)
         for index, x in distinct_tensors(args):
             self.write("forward", "input", path, str(index), x, call=call, eval=in_eval)
             if torch.is_autocast_enabled(x.device.type):
@@ -273,13 +280,12 @@ class Recorder:
             if x.requires_grad and torch.is_grad_enabled():
                 write = partial(self.write_gradient, "input_grad", path, str(index), call)
                 inputs.append((x, InputGradient(x, write)))
-        self.running[-1] = Call(torch.autograd._get_sequence_nr(), inputs)
+        self.running[-1] = Call(call, torch.autograd._get_sequence_nr(), inputs)
 
     def leave(self, path: str, _module: nn.Module, _args: Any, result: Any) -> Any:
         if in_backward():
             return None
-        (began, inputs), call = self.running.pop(), self.seen[path]
-        self.seen[path] += 1
+        call, began, inputs = self.running.pop()
         unchanged = {x: gradient for x, gradient in inputs if x._version == gradient.version}
         outputs, copies = list(distinct_tensors(result)), {}
         for index, y in outputs:
@@ -292,7 +298,10 @@ class Recorder:
             elif y._base is not None or len(outputs) > 1:
                 # A view loses its hook to an in-place op, and one output may feed another.
                 copies[y] = y.clone()
-            self.watch(copies.get(y, y), partial(self.write_gradient, "output_grad", path, str(index), call))
+            self.watch(
+                copies.get(y, y),
+                partial(self.write_gradient, "output_grad", path, str(index), call),
+            )
         nodes = nodes_since(began, [y for _, y in outputs]) if inputs else set()
         for x, gradient in inputs:
             self.step_hooks += gradient.listen(nodes, x not in unchanged)

@@ -12,11 +12,13 @@ static bool is_chosen(rl_diff_names *names, const char *path) {
 
 static void add_tensor(rl_anatomy *self, rl_diff_names *names, int part, const rl_member *member) {
     char *path = path_below(self->parts.items[part].path, member->name);
-    rl_part_tensor added = {part, member->name, (rl_tensor *)member->object,
+    rl_part_tensor added = {part, rl_format("%s", member->name), (rl_tensor *)member->object,
                             member->kind == RL_BUFFER ? RL_ROLE_BUFFER : RL_ROLE_PARAMETER,
                             is_chosen(names, path)};
     if (RL_PUSH(self->tensors, added))
-        rl_index_put(&self->place_of, member->object, self->tensors.count - 1);
+        rl_index_put(&self->place_of, rl_hold(added.tensor), self->tensors.count - 1);
+    else
+        free(added.name);
     free(path);
 }
 
@@ -74,6 +76,10 @@ void rl_anatomy_free(rl_anatomy *anatomy) {
     for (int i = 0; i < anatomy->parts.count; i++) {
         rl_drop(anatomy->parts.items[i].module);
         free(anatomy->parts.items[i].path);
+    }
+    for (int i = 0; i < anatomy->tensors.count; i++) {
+        rl_drop(anatomy->tensors.items[i].tensor);
+        free(anatomy->tensors.items[i].name);
     }
     for (int i = 0; i < anatomy->optims.count; i++) rl_drop(anatomy->optims.items[i]);
     free(anatomy->parts.items);

@@ -14,11 +14,11 @@ typedef struct rl_part {
     bool chosen;
 } rl_part;
 
-/* A parameter or a buffer. Its module holds it. */
+/* A parameter or a buffer. */
 typedef struct rl_part_tensor {
     int part;
-    const char *name;
-    rl_tensor *tensor;
+    char *name;
+    rl_tensor *tensor; /* held */
     rl_role role;
     bool chosen;
 } rl_part_tensor;

@@ -41,11 +41,15 @@ typedef struct rl_traced_part {
     int64_t hooks[2];
     int calls;       /* in this step */
     bool recomputed; /* before single-step mode turned that off */
-    /* Of the call that is running: */
+} rl_traced_part;
+
+/* A call that has not returned yet. */
+typedef struct rl_open_call {
+    int part, call;
     uint64_t began;
     int terminal[REEL_OP_MAX_INPUTS];      /* of each input, or -1 */
     reel_tensor given[REEL_OP_MAX_INPUTS]; /* as they were before they were fed */
-} rl_traced_part;
+} rl_open_call;
 
 typedef struct rl_tracer {
     rl_tap tap;
@@ -56,6 +60,7 @@ typedef struct rl_tracer {
 
     /* Of this step: */
     reel_dtype precision;
+    RL_LIST(rl_open_call) open;
     RL_LIST(rl_terminal) terminals;
     rl_index_map newest_at; /* by node */
     int *passes;            /* that have reached each of the anatomy's tensors */
@@ -90,6 +95,10 @@ reel_tensor rl_tracer_feed(rl_tracer *tracer, const rl_trace_entry *key, reel_te
 /* Returns the terminal's place, or -1 if `x` needs no gradient. */
 int rl_tracer_await(rl_tracer *tracer, rl_terminal terminal, reel_tensor x);
 rl_trace_entry rl_terminal_entry(const rl_tracer *tracer, const rl_terminal *terminal);
+
+/* The hooks of the modules, whose context is the tracer, and of the tape. */
+void rl_tracer_enter_module(void *context, reel_module_call *call);
+void rl_tracer_leave_module(void *context, reel_module_call *call);
 void rl_tracer_hear(rl_tap *tap, rl_tap_event *event);
 
 /* "0" to "7". */

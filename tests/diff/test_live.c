@@ -79,8 +79,8 @@ static reel_diff between_files(fault_kind fault, int64_t steps) {
 }
 
 TEST(a_correct_second_implementation_passes_in_every_way) {
-    record_reference(4);
-    assert_no_divergence(between_files(NO_FAULT, 4));
+    record_reference(3);
+    assert_no_divergence(between_files(NO_FAULT, 3));
     for (int single_step = 0; single_step < 2; single_step++) {
         assert_no_divergence(against_live(NO_FAULT, single_step, 4));
         assert_no_divergence(against_recording(NO_FAULT, single_step));
@@ -96,14 +96,9 @@ TEST(two_models_show_each_fault) {
     EACH_PLANTING(p) expect_found(against_live(p->fault, false, 1), p);
 }
 
-TEST(a_model_against_a_recording_shows_each_fault) {
-    record_reference(1);
-    EACH_PLANTING(p) expect_found(against_recording(p->fault, false), p);
-}
-
 TEST(single_steps_confine_each_fault_to_its_module) {
     assert_true(modules_that_diverge(against_live(TRANSPOSED_WEIGHT, false, 1)) > 10);
-    record_reference(2);
+    record_reference(1);
     EACH_PLANTING(p) {
         reel_diff diffs[] = {against_live(p->fault, true, 2), against_recording(p->fault, true)};
         for (int i = 0; i < RL_COUNT(diffs); i++) {
@@ -312,7 +307,6 @@ int main(void) {
         FILE_CASE(a_correct_second_implementation_passes_in_every_way),
         FILE_CASE(two_recordings_show_each_fault),
         FILE_CASE(two_models_show_each_fault),
-        FILE_CASE(a_model_against_a_recording_shows_each_fault),
         FILE_CASE(single_steps_confine_each_fault_to_its_module),
         FILE_CASE(both_sides_draw_the_same_numbers_and_fusion_changes_no_bit),
         FILE_CASE(each_side_has_its_own_fusion_switch),

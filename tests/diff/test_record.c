@@ -120,6 +120,24 @@ TEST(a_gradient_is_only_what_crosses_the_call) {
     assert_null(FIND(t, RL_BACKWARD, RL_ROLE_OUTPUT_GRAD, "", "1", .call = 1));
 }
 
+static reel_tensor doubling_up_to_eight(void *self, reel_tensor x) {
+    (void)self;
+    x = reel_add(x, x);
+    return reel_item(x) < 8 ? reel_forward(reel_running_module(), x) : x;
+}
+
+TEST(a_module_may_call_itself) {
+    reel_module net = reel_module_new("Doubling", NULL, 0, .forward = doubling_up_to_eight);
+    reel_recorder recorder = reel_record("run.h5", net);
+    reel_backward(reel_forward(net, leaf(1)));
+    reel_record_step(recorder);
+    const rl_trace *t = step_of("run.h5", 0);
+    for (int call = 0; call < 3; call++) {
+        assert_values(VALUE(t, RL_FORWARD, RL_ROLE_INPUT, "", "0", call), 0, 1 << call);
+        assert_values(VALUE(t, RL_BACKWARD, RL_ROLE_INPUT_GRAD, "", "0", call), 0, 8 >> call);
+    }
+}
+
 TEST(shared_modules_tied_weights_and_micro_batches_are_counted) {
     reel_module twice = scaling(2);
     reel_module tied =
@@ -269,7 +287,7 @@ TEST(memory_does_not_grow_with_the_steps) {
     size_t tensors = reel_memory(REEL_CPU, REEL_MEMORY_LIVE), heap = mallinfo2().uordblks;
     record_steps(recorder, net, STEPS, REEL_OK);
     assert_int_equal(reel_memory(REEL_CPU, REEL_MEMORY_LIVE), tensors);
-    /* HDF5 takes some 5 KiB to remember one dataset, and a step has six. */
+    /* HDF5's lists of free blocks may grow a little. */
     assert_true(mallinfo2().uordblks < heap + (size_t)STEPS * 1024);
     assert_values(VALUE(step_of("run.h5", 2 * STEPS - 1), RL_FORWARD, RL_ROLE_INPUT, "", "0"), 0,
                   STEPS - 1);
@@ -371,6 +389,7 @@ int main(void) {
         FILE_CASE(a_step_is_recorded_in_the_order_of_execution),
         FILE_CASE(a_second_run_can_begin_from_a_recording),
         FILE_CASE(a_gradient_is_only_what_crosses_the_call),
+        FILE_CASE(a_module_may_call_itself),
         FILE_CASE(shared_modules_tied_weights_and_micro_batches_are_counted),
         FILE_CASE(gradients_are_free_of_the_loss_scale_and_a_skipped_step_says_so),
         FILE_CASE(frozen_parts_validation_and_other_threads),

@@ -78,7 +78,10 @@ def renamed(name, rules):
 
 def reversed_rules(rules):
     pairs = (rule.split("=") for rule in rules.split())
-    return " ".join(f"{'^' * ours.count('^')}{theirs}={ours.lstrip('^')}" for ours, theirs in pairs)
+    back = [f"{'^' * ours.count('^')}{theirs}={ours.lstrip('^')}" for ours, theirs in pairs]
+    # Only PyTorch's ResNet has these modules, under names that Reel gives to others.
+    extra = ["^0=pair", "^6=flatten", "body.0=pair0", "body.2=pair2"] if "body" in rules else []
+    return " ".join(back + extra)
 
 
 class HalvedGradient(torch.autograd.Function):
@@ -111,7 +114,9 @@ class Ports(unittest.TestCase):
         with Recorder(self.torch, model, optim, scaler=scaler) as recorder:
             for step in range(STEPS):
                 with torch.autocast("cpu", DTYPES[precision], enabled=precision != "fp32"):
-                    logits = model(recorded(self.reel, step, "forward", "input")["0"]).flatten(0, -2)
+                    logits = model(recorded(self.reel, step, "forward", "input")["0"]).flatten(
+                        0, -2
+                    )
                     loss = cross_entropy(logits, torch.arange(len(logits)) % logits.shape[1])
                 scaler.scale(loss).backward()
                 scaler.unscale_(optim)
@@ -148,7 +153,9 @@ class Ports(unittest.TestCase):
             first = report["first"] or {}
             path = renamed(module, self.rules) if way != "Reel against PyTorch" else module
             with self.subTest(way=way):
-                self.assertEqual((status, first.get("phase"), first.get("module")), (1, phase, path))
+                self.assertEqual(
+                    (status, first.get("phase"), first.get("module")), (1, phase, path)
+                )
 
     def test_the_gpt_passes(self):
         self.assert_passes("gpt")
