@@ -99,6 +99,36 @@ TEST(many_parameters_update_as_on_the_cpu) {
     assert_values(norm_after_adamw(test_device()), 1e-6 * expected, expected);
 }
 
+static reel_tensor classify_noise(void *context, reel_module model, int64_t step) {
+    (void)context, (void)step;
+    reel_tensor logits = reel_forward(model, reel_randn(REEL_SHAPE(BATCH, 3, 8, 8), REEL_F32));
+    return reel_cross_entropy(logits, reel_randint(REEL_SHAPE(BATCH), 0, reel_size(logits, 1)));
+}
+
+TEST(the_diff_passes_each_layer_against_the_cpu) {
+    small_run cpu = small_run_new(REEL_CPU, REEL_F32, BATCH);
+    small_run gpu = small_run_new(test_device(), REEL_F32, BATCH);
+    reel_init_constant(reel_module_tensor(gpu.net, "4.weight"), 0);
+    for (int single_step = 0; single_step < 2; single_step++) {
+        reel_diff diff =
+            reel_diff_models(cpu.net, gpu.net, .loss = classify_noise, .optim_a = cpu.optim,
+                             .optim_b = gpu.optim, .single_step = single_step, .compare.steps = 2);
+        if (!reel_diff_equal(diff)) reel_diff_print(diff, REEL_DIFF_TEXT, stderr);
+        assert_true(reel_diff_equal(diff));
+    }
+}
+
+TEST(a_gpu_run_is_recorded_unchanged) {
+    small_run run = small_run_new(test_device(), REEL_F16, BATCH);
+    reel_recorder recorder = reel_record("gpu.h5", run.net, .optim = run.optim);
+    for (int step = 0; step < 2; step++) {
+        small_run_step(&run, 0);
+        assert_int_equal(reel_record_step(recorder), REEL_OK);
+    }
+    assert_same_bits(small_run_weights(&run), weights_after(test_device(), REEL_F16, 2));
+    assert_true(reel_diff_equal(reel_diff_files("gpu.h5", "gpu.h5")));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(fp32_follows_the_cpu_and_repeats),
@@ -109,6 +139,8 @@ int main(void) {
         CASE(a_bad_label_stops_updates_until_it_is_reported),
         FILE_CASE(a_save_does_not_swallow_a_bad_label),
         CASE(many_parameters_update_as_on_the_cpu),
+        CASE(the_diff_passes_each_layer_against_the_cpu),
+        FILE_CASE(a_gpu_run_is_recorded_unchanged),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -49,5 +49,6 @@ int run_sharding(void);
 int run_loaders(void);
 int run_errors(void);
 int run_resume(void);
+int run_recorder(void);
 
 #endif
