@@ -7,16 +7,13 @@
 #include <reel/ops.h>
 #include <string.h>
 
-#define EACH_PAIR(pairs, p)                           \
-    for (const rl_diff_pair *p = (pairs)->list.items; \
-         p < (pairs)->list.items + (pairs)->list.count; p++)
-
 double rl_diff_size_of_terms(const rl_diff_pairs *pairs, const rl_diff_pair *pair) {
     const rl_trace_entry *own = pair->entries[RL_DIFF_A];
     bool is_sum = own->role == RL_ROLE_PARAMETER_GRAD || own->role == RL_ROLE_OPTIMIZER_STATE;
     if (!is_sum || own->shape.rank > 1) return 0;
     double largest = 0;
-    EACH_PAIR(pairs, other) {
+    for (int i = 0; i < pairs->list.count; i++) {
+        const rl_diff_pair *other = &pairs->list.items[i];
         const rl_trace_entry *entry = other->entries[RL_DIFF_A];
         if (!entry || other == pair || entry->role != own->role || entry->phase != own->phase ||
             entry->pass != own->pass || strcmp(entry->module, own->module) != 0 ||
@@ -39,7 +36,8 @@ static bool steers(const rl_diff_pair *other, const rl_diff_pair *parameter) {
 
 reel_tensor rl_diff_doubt(const rl_diff_pairs *pairs, const rl_diff_pair *parameter) {
     reel_tensor doubt = NULL;
-    EACH_PAIR(pairs, other) {
+    for (int i = 0; i < pairs->list.count; i++) {
+        const rl_diff_pair *other = &pairs->list.items[i];
         if (!steers(other, parameter)) continue;
         reel_scope scope = reel_scope_open();
         reel_tensor a = reel_cast(rl_diff_values(pairs, other, RL_DIFF_A), REEL_F64);
@@ -69,7 +67,8 @@ static void add_drift(rl_diff_drift *drift, reel_tensor a, reel_tensor b) {
 
 rl_diff_drift rl_diff_drift_of(const rl_diff_pairs *pairs, const char *module) {
     rl_diff_drift drift = {0};
-    EACH_PAIR(pairs, pair) {
+    for (int i = 0; i < pairs->list.count; i++) {
+        const rl_diff_pair *pair = &pairs->list.items[i];
         const rl_trace_entry *entry = pair->entries[RL_DIFF_A];
         if (!rl_diff_is_whole(pair) || !pair->is_chosen || entry->role != RL_ROLE_PARAMETER ||
             entry->phase != RL_UPDATE || (module && strcmp(entry->module, module) != 0))
