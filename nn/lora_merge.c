@@ -29,26 +29,25 @@ static reel_tensor plain_replacement(reel_tensor weight, reel_tensor sum, const 
     return sum;
 }
 
-static reel_tensor merged(const rl_target *target) {
+static reel_tensor merged(const rl_target *target, reel_dtype format) {
     const rl_projection *base = target->projection;
     char *name = rl_format("%sweight with its adapter", target->prefix);
     reel_scope scope = rl_scope_enter_plain(NULL);
     rl_settings_now()->units.tf32 = false;
-    reel_tensor result = rl_is_packed(base)
-                             ? rl_quantise(sum_of(base), rl_packed_format(base->weight), name)
-                             : plain_replacement(base->weight, sum_of(base), name);
+    reel_tensor result = rl_is_packed(base) ? rl_quantise(sum_of(base), format, name)
+                                            : plain_replacement(base->weight, sum_of(base), name);
     free(name);
     return rl_scope_leave_returning(scope, result);
 }
 
 /* Every new weight is made before any old one is replaced. */
-static void merge_targets(const rl_targets *targets) {
+static void merge_targets(const rl_targets *targets, reel_dtype format) {
     reel_tensor *fresh = rl_calloc((size_t)targets->count, sizeof(reel_tensor));
     bool any = false;
     for (int i = 0; fresh && i < targets->count; i++) {
         const rl_target *target = &targets->items[i];
         if (target->projection->adapter.down && check_untied(targets, target))
-            fresh[i] = merged(target);
+            fresh[i] = merged(target, format);
         any |= fresh[i] != NULL;
     }
     RL_REQUIRE(any, REEL_ERROR_ARGUMENT, "the model has no adapters");
@@ -60,14 +59,18 @@ static void merge_targets(const rl_targets *targets) {
     free(fresh);
 }
 
-reel_status reel_merge_lora(reel_module model) {
+reel_status reel_merge_lora_with(reel_module model, const reel_merge_options *options) {
+    RL_READ_OPTIONS(reel_merge_options, chosen, REEL_MERGE_DEFAULTS_, options);
     rl_frame frame;
     rl_frame_enter(&frame, RL_FRAME_OP, "merge_lora");
     reel_scope scope = rl_scope_enter();
     rl_targets targets;
-    if (rl_find_targets(model, &targets)) merge_targets(&targets);
+    if (rl_find_targets(model, &targets) && rl_check_packed_format(chosen.format))
+        merge_targets(&targets, chosen.format);
     rl_targets_free(&targets);
     rl_scope_leave(scope);
     rl_frame_leave(&frame);
     return reel_error_status();
 }
+
+RL_DEFINE_DEFAULTS(reel_merge_defaults, reel_merge_options, REEL_MERGE_DEFAULTS_)

@@ -332,11 +332,16 @@ TEST(merging_keeps_the_outputs_and_leaves_the_base_names) {
 }
 
 TEST(merging_into_a_packed_weight_rounds_the_sum) {
-    reel_module model = tuned_model(REEL_I4);
-    reel_tensor weight = reel_module_tensor(model, "2.weight");
-    reel_tensor sum = with_adapter(model, reel_dequantise(weight, WIDTH, REEL_F32));
-    reel_merge_lora(model);
-    assert_same_bits(weight, reel_quantise(sum, REEL_I4));
+    for (int narrow = 0; narrow < 2; narrow++) {
+        reel_module model = tuned_model(REEL_I4);
+        reel_tensor weight = reel_module_tensor(model, "2.weight");
+        reel_tensor sum = with_adapter(model, reel_dequantise(weight, WIDTH, REEL_F32));
+        if (narrow)
+            reel_merge_lora(model, .format = REEL_I4);
+        else
+            reel_merge_lora(model);
+        assert_same_bits(weight, reel_quantise(sum, narrow ? REEL_I4 : REEL_I8));
+    }
 }
 
 TEST(a_diverged_adapter_is_not_merged) {

@@ -73,7 +73,8 @@ class Gpt2Lora(unittest.TestCase):
         after = number_after(log, "val_loss=")
         self.assertLess(number_after(log, "MiB, "), 1 / 6)
         self.assertLess(after, before - 0.1)
-        self.assertLess(number_after(log, "merged model's validation loss is "), before)
+        merged = number_after(log, "merged model's validation loss is ")
+        self.assertAlmostEqual(merged, after, delta=0.02)
 
         # PyTorch finds the same loss from the rounded weights and the adapters' own file.
         self.gpt2("--quantize=int4", "--export", base)

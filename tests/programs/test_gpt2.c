@@ -172,7 +172,7 @@ TEST(lora_on_int4_learns_and_its_adapters_load_and_merge) {
     run = ON_INT4("--load-adapters", "a.safetensors", "--stop-after", "0", "--merge");
     assert_float_equal(final_loss(run), tuned, 0);
     double rounded_again = number_after(run.err, "merged model's validation loss is ");
-    assert_float_equal(rounded_again, tuned, 0.1);
+    assert_float_equal(rounded_again, tuned, 0.02);
 }
 
 TEST(lora_resumes_from_a_checkpoint_without_the_base) {

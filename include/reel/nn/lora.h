@@ -31,10 +31,21 @@ REEL_API reel_stateful reel_lora_state(reel_module model);
  * adapter gets one, of the file's rank and with no dropout. On failure nothing has changed. */
 REEL_API reel_params reel_load_lora(reel_module model, const char *path);
 
-/* Adds each adapter's product to its weight, and removes the adapter. A quantised weight is rounded
- * again, which loses small changes: to keep them, call reel_dequantise_linears first. It fails,
- * with nothing changed, for a tied weight or a sum that is not finite. The weights stay frozen. */
-REEL_API reel_status reel_merge_lora(reel_module model);
+typedef struct reel_merge_options {
+    size_t size;
+    /* What a quantised weight is rounded to afterwards. An adapter's changes are mostly under half
+     * of an int4 step, so REEL_I4 keeps an int4 model's size but loses most of what it learnt. */
+    reel_dtype format;
+} reel_merge_options;
+#define REEL_MERGE_DEFAULTS_() .format = REEL_I8,
+
+/* Adds each adapter's product to its weight, and removes the adapter. To round nothing, call
+ * reel_dequantise_linears first. It fails, with nothing changed, for a tied weight or a sum that is
+ * not finite. The weights stay frozen. */
+#define reel_merge_lora(...) \
+    REEL_CALL1_(reel_merge_lora_with, reel_merge_options, REEL_MERGE_DEFAULTS_, __VA_ARGS__, )
+REEL_API reel_status reel_merge_lora_with(reel_module model, const reel_merge_options *options);
+REEL_API void reel_merge_defaults(reel_merge_options *options, size_t size);
 
 REEL_END_DECLS
 #endif
