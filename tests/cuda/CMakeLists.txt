@@ -63,6 +63,8 @@ gpu_suite(dlpack ../io/test_dlpack.c)
 gpu_suite(optim_rules ../optim/test_rules.c)
 gpu_suite(fp8_training ../amp/test_fp8_training.c)
 gpu_suite(loss_scaling ../amp/test_scaling.c)
+gpu_suite(anomaly ../autograd/test_anomaly.c)
+gpu_suite(doctor ../amp/test_doctor.c)
 gpu_suite(steering ../amp/test_steering.c)
 gpu_suite(pure_bf16 ../amp/test_pure_bf16.c)
 
