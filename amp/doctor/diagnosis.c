@@ -10,7 +10,7 @@ typedef struct names {
 
 struct rl_diagnosis {
     rl_object object;
-    reel_diagnosis public;
+    reel_diagnosis summary;
     int count;
     reel_layer_report *layers; /* one for each of the doctor's, until the report is finished */
     names *names;
@@ -45,12 +45,12 @@ rl_diagnosis *rl_diagnosis_new(const rl_doctor *doctor) {
         self->layers[i].kind = self->names[i].kind =
             rl_format("%s", i ? reel_module_kind(place->module) : "loss");
     }
-    self->public.dtype = doctor->options.dtype;
-    self->public.before = self->public.advised = (reel_outcome){1, NAN, NAN};
+    self->summary.dtype = doctor->options.dtype;
+    self->summary.before = self->summary.advised = (reel_outcome){1, NAN, NAN};
     return reel_ok() ? self : NULL;
 }
 
-reel_diagnosis *rl_public_part(rl_diagnosis *report) { return &report->public; }
+reel_diagnosis *rl_public_part(rl_diagnosis *self) { return &self->summary; }
 
 static reel_outcome outcome_of(const rl_diagnosis *self, const rl_trial *trial) {
     reel_outcome outcome = {trial->loss_scale, trial->loss, trial->gradient_error};
@@ -62,7 +62,7 @@ static reel_outcome outcome_of(const rl_diagnosis *self, const rl_trial *trial) 
 }
 
 void rl_report_before(rl_diagnosis *self, const rl_trial *plain, const rl_trial *mended) {
-    self->public.before = outcome_of(self, plain);
+    self->summary.before = outcome_of(self, plain);
     for (int i = 0; i < self->count; i++) {
         self->names[i].ran = plain->layers[i].ran;
         self->layers[i].forward = rl_range_of(&mended->layers[i].forward);
@@ -72,7 +72,7 @@ void rl_report_before(rl_diagnosis *self, const rl_trial *plain, const rl_trial 
 }
 
 void rl_report_advice(rl_diagnosis *self, const rl_trial *advised, const reel_ailment *kept) {
-    self->public.advised = outcome_of(self, advised);
+    self->summary.advised = outcome_of(self, advised);
     for (int i = 0; i < self->count; i++) {
         reel_layer_report *layer = &self->layers[i];
         layer->kept_for = kept ? kept[i] : REEL_AILMENT_NONE;
@@ -80,21 +80,21 @@ void rl_report_advice(rl_diagnosis *self, const rl_trial *advised, const reel_ai
         layer->gradient_error = rl_gradient_error(&advised->layers[i].parameter_gradients);
         layer->products = advised->layers[i].products;
         layer->low_products = advised->layers[i].low_products;
-        self->public.kept += layer->kept_for != REEL_AILMENT_NONE;
+        self->summary.kept += layer->kept_for != REEL_AILMENT_NONE;
     }
 }
 
 void rl_finish_report(rl_diagnosis *self, reel_verdict verdict, char *cause, reel_policy policy) {
-    reel_diagnosis *public = &self->public;
+    reel_diagnosis *summary = &self->summary;
     self->cause = cause;
     self->policy = rl_hold(rl_use(policy, NULL));
-    public->verdict = verdict;
-    public->cause = cause ? cause : "";
-    public->policy = policy;
-    public->loss_scale = public->advised.loss_scale;
-    public->layers = self->layers;
+    summary->verdict = verdict;
+    summary->cause = cause ? cause : "";
+    summary->policy = policy;
+    summary->loss_scale = summary->advised.loss_scale;
+    summary->layers = self->layers;
     reel_layer_report loss = self->layers[0];
     for (int i = 1; i < self->count; i++)
-        if (self->names[i].ran) self->layers[public->layer_count++] = self->layers[i];
-    if (self->names[0].ran) self->layers[public->layer_count++] = loss;
+        if (self->names[i].ran) self->layers[summary->layer_count++] = self->layers[i];
+    if (self->names[0].ran) self->layers[summary->layer_count++] = loss;
 }

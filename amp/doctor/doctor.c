@@ -75,17 +75,18 @@ static rl_diagnosis *examine(rl_doctor *self) {
     rl_diagnosis *report = rl_diagnosis_new(self);
     reel_ailment *kept = report ? rl_calloc((size_t)self->layer_count, sizeof *kept) : NULL;
     if (!kept) return NULL;
-    reel_diagnosis *public = rl_public_part(report);
+    reel_diagnosis *summary = rl_public_part(report);
     reel_policy as_given = rl_prescribe(self, kept, NULL);
     char *cause = NULL;
-    public->fp32_loss = rl_run_in_fp32(self, &cause);
+    summary->fp32_loss = rl_run_in_fp32(self, &cause);
     if (self->options.amp)
-    public->before.loss_scale = public->advised.loss_scale = reel_amp_scale(self->options.amp);
+        summary->before.loss_scale = summary->advised.loss_scale =
+            reel_amp_scale(self->options.amp);
     if (cause)
         rl_finish_report(report, REEL_VERDICT_FP32_FAILS, cause, as_given);
     else if (reel_ok())
         treat(self, report, kept, as_given);
-    public->runs = self->runs;
+    summary->runs = self->runs;
     free(kept);
     return report;
 }

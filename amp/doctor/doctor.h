@@ -74,12 +74,10 @@ int rl_layer_at(rl_doctor *self, const rl_op_event *event);
 bool rl_is_within(const rl_doctor *self, int layer, int ancestor);
 /* Ops that only rearrange their input have no format of their own. */
 bool rl_does_arithmetic(const reel_op *op);
-/* What stands in for "linear" in fp8. It rounds x and the weight itself. */
-bool rl_is_fp8_linear(const reel_op *op);
 
 /* Each observes until the current scope closes. See vetting.c, shadow.c and gradients.c. */
-void rl_vet_loss_function(rl_doctor *self);
-void rl_watch_forward(rl_doctor *self, rl_trial *trial, bool measures);
+void rl_vet_loss_function(rl_doctor *doctor);
+void rl_watch_forward(rl_doctor *doctor, rl_trial *trial, bool measures);
 void rl_record_spectra(rl_doctor *self);
 void rl_find_narrow_gradients(rl_doctor *self, rl_trial *trial);
 
@@ -103,15 +101,15 @@ char *rl_first_anomaly(rl_doctor *self, reel_policy policy);
 reel_policy rl_prescribe(const rl_doctor *self, const reel_ailment *kept, const rl_findings *seen);
 /* Fills `kept` from `first`, a trial that kept nothing, which it takes over. It returns the trial
  * that bears the result out, which is clean unless nothing helps. */
-rl_trial rl_find_cure(rl_doctor *self, rl_trial first, reel_ailment *kept);
+rl_trial rl_find_cure(rl_doctor *doctor, rl_trial first, reel_ailment *kept);
 
 /* diagnosis.c: a report in the current scope, filled in these steps. */
 typedef struct rl_diagnosis rl_diagnosis;
-rl_diagnosis *rl_diagnosis_new(const rl_doctor *self);
-reel_diagnosis *rl_public_part(rl_diagnosis *report);
-void rl_report_before(rl_diagnosis *report, const rl_trial *plain, const rl_trial *mended);
-void rl_report_advice(rl_diagnosis *report, const rl_trial *advised, const reel_ailment *kept);
+rl_diagnosis *rl_diagnosis_new(const rl_doctor *doctor);
+reel_diagnosis *rl_public_part(rl_diagnosis *self);
+void rl_report_before(rl_diagnosis *self, const rl_trial *plain, const rl_trial *mended);
+void rl_report_advice(rl_diagnosis *self, const rl_trial *advised, const reel_ailment *kept);
 /* Takes over `cause`, which may be NULL. */
-void rl_finish_report(rl_diagnosis *report, reel_verdict verdict, char *cause, reel_policy policy);
+void rl_finish_report(rl_diagnosis *self, reel_verdict verdict, char *cause, reel_policy policy);
 
 #endif

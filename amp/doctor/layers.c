@@ -2,8 +2,6 @@
 #include "amp/doctor/doctor.h"
 #include "nn/module.h"
 
-#include <string.h>
-
 static void add_parameter(rl_doctor *self, reel_tensor parameter, int layer, rl_index_map *listed) {
     if (!reel_requires_grad(parameter) || rl_index_find(listed, parameter) >= 0) return;
     if (rl_index_put(listed, parameter, 0) && RL_PUSH(self->owners, layer))
@@ -64,5 +62,3 @@ bool rl_is_within(const rl_doctor *self, int layer, int ancestor) {
 bool rl_does_arithmetic(const reel_op *op) {
     return op->cast == REEL_CAST_LOW || !(op->uncast & REEL_IN(0));
 }
-
-bool rl_is_fp8_linear(const reel_op *op) { return strcmp(op->name, "fp8_linear") == 0; }

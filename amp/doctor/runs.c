@@ -103,7 +103,7 @@ static bool run_reference(rl_doctor *self, double *loss_value) {
     *loss_value = reel_item(loss);
     bool finite = true;
     RL_LIST(rl_tensor *) carried = {0};
-    for (int i = 0; i < self->parameters.count && reel_ok(); i++) {
+    for (int i = 0; gradients && i < self->parameters.count && reel_ok(); i++) {
         rl_tensor *gradient = gradients[i] ? rl_tensor_use(reel_evaluate(gradients[i])) : NULL;
         if (gradient && RL_PUSH(carried, gradient)) rl_hold(gradient);
         finite &= rl_all_finite(gradients[i]);
@@ -141,7 +141,7 @@ static void run_backward(const rl_doctor *self, rl_trial *trial, reel_tensor los
     for (int i = 0; i < self->layer_count; i++)
         trial->layers[i].parameter_gradients = (rl_census){0};
     rl_census all = {0};
-    for (int i = 0; i < self->parameters.count && reel_ok(); i++) {
+    for (int i = 0; gradients && i < self->parameters.count && reel_ok(); i++) {
         if (!gradients[i] || !self->fp32_gradients[i]) continue;
         rl_census census =
             rl_compare_values(gradients[i], trial->loss_scale, self->fp32_gradients[i], -INFINITY);

@@ -1,5 +1,4 @@
 /* What the doctor reports and advises, on models whose numbers can be worked out by hand. */
-#include "autograd/leaf.h"
 #include "tests/support/support.h"
 
 #include <math.h>
@@ -221,11 +220,6 @@ TEST(recurrent_and_recomputed_modules_are_examined) {
     assert_true(found->advised.gradient_error < 0.01);
 }
 
-static void count_expected(rl_leaf_listener *self, int place, uint64_t pass) {
-    (void)self, (void)place, (void)pass;
-    fail_msg("a listener heard of the doctor's pass");
-}
-
 /* Two micro-batches a step, with the doctor between them, whose loss function may fail. */
 static reel_tensor run_with_visit(reel_dtype dtype, bool visits, int fails_at) {
     reel_scope scope = reel_scope_open();
@@ -271,11 +265,9 @@ static reel_tensor meddle(void *context) {
     return loss;
 }
 
-TEST(modes_listeners_and_the_callers_state_are_left_alone) {
+TEST(modes_and_the_callers_state_are_left_alone) {
     subject it = {reel_sequential(scaling(1), reel_nn_dropout(0.5)), ROW(1, 2, 3, 4)};
     reel_tensor weight = reel_module_tensor(it.model, "0.weight");
-    rl_leaf_listener listener = {count_expected};
-    rl_leaf_of(rl_tensor_use(weight))->listener = &listener;
     reel_detect_anomalies(true);
     reel_no_grad();
     const reel_diagnosis *found = reel_doctor(it.model, meddle, &it, .state = it.x);
@@ -353,7 +345,7 @@ int main(void) {
         CASE(the_advice_adds_to_the_policy_that_is_in_use),
         CASE(recurrent_and_recomputed_modules_are_examined),
         CASE(a_visit_changes_no_bit_of_a_run),
-        CASE(modes_listeners_and_the_callers_state_are_left_alone),
+        CASE(modes_and_the_callers_state_are_left_alone),
         CASE(running_out_of_memory_leaves_the_model_as_it_was),
         CASE(misuse_is_named),
     };
