@@ -220,15 +220,16 @@ TEST(recurrent_and_recomputed_modules_are_examined) {
     assert_true(found->advised.gradient_error < 0.01);
 }
 
-/* Two micro-batches a step, with the doctor between them, whose loss function may fail. */
+/* Two micro-batches a step, with the doctor between them, whose loss function may fail. bf16
+ * runs without master weights. */
 static reel_tensor run_with_visit(reel_dtype dtype, bool visits, int fails_at) {
     reel_scope scope = reel_scope_open();
     reel_seed(3);
     subject it = {reel_sequential(reel_nn_linear(4, 16), reel_nn_batch_norm(16), reel_nn_relu(),
                                   reel_nn_dropout(0.5), reel_nn_linear(16, 4)),
                   NULL, squares};
-    reel_amp amp =
-        reel_amp_new(.dtype = dtype, .model = it.model, .init_scale = 8, .growth_interval = 2);
+    reel_amp amp = reel_amp_new(.dtype = dtype, .master_weights = dtype != REEL_BF16,
+                                .model = it.model, .init_scale = 8, .growth_interval = 2);
     reel_optim adam = reel_adam(reel_parameters(it.model));
     reel_autocast(amp);
     for (int batch = 0; batch < 6; batch++) {
@@ -255,6 +256,7 @@ TEST(a_visit_changes_no_bit_of_a_run) {
     for (int fails_at = 0; fails_at <= 5; fails_at++)
         assert_same_bits(run_with_visit(REEL_F16, true, fails_at), undisturbed);
     assert_same_bits(run_with_visit(REEL_F8_E4M3, true, 0), run_with_visit(REEL_F8_E4M3, false, 0));
+    assert_same_bits(run_with_visit(REEL_BF16, true, 0), run_with_visit(REEL_BF16, false, 0));
 }
 
 static reel_tensor meddle(void *context) {
