@@ -76,6 +76,7 @@ static void quantise_frozen(const rl_amp *self, reel_module model) {
 }
 
 void rl_prepare_model(const rl_amp *self, reel_module model) {
+    if (rl_settings_now()->rehearsing) return; /* a trial takes the model as it is */
     quantise_frozen(self, model);
     if (!self->options.master_weights) drop_masters(self, model);
 }

@@ -98,6 +98,7 @@ const reel_diagnosis *reel_doctor_with(reel_module model, reel_loss_function los
     RL_READ_OPTIONS(reel_doctor_options, chosen, REEL_DOCTOR_DEFAULTS_, options);
     rl_doctor self = {chosen, model, loss, context};
     reel_scope scope = rl_scope_enter_plain(NULL);
+    if (scope.id) rl_settings_now()->rehearsing = true;
     if (RL_REQUIRE(model && loss, REEL_ERROR_ARGUMENT, "it needs a model and a loss function"))
         self.plain = plain_amp(&self);
     rl_diagnosis *report = rl_hold(self.plain ? examine(&self) : NULL);

@@ -208,6 +208,19 @@ TEST(the_advice_adds_to_the_policy_that_is_in_use) {
     assert_policy(EXAMINE(it, .amp = amp), "module 0 bf16\nmodule 2 fp32\n");
 }
 
+TEST(a_quantised_model_is_examined_and_not_quantised_further) {
+    reel_module base = reel_sequential(reel_nn_linear(32, 32), reel_nn_linear(32, 32));
+    subject it = {reel_sequential(base, reel_nn_linear(32, 1)),
+                  reel_randn(REEL_SHAPE(2, 32), REEL_F32)};
+    reel_freeze(reel_parameters(reel_submodule(base, "0")));
+    reel_policy policy = reel_policy_new();
+    reel_policy_set_module(policy, "0", REEL_I8);
+    reel_amp amp = reel_amp_new(.dtype = REEL_F16, .model = it.model, .policy = policy);
+    reel_freeze(reel_parameters(reel_submodule(base, "1")));
+    assert_policy(EXAMINE(it, .amp = amp), "module 0 int8\n");
+    assert_int_equal(reel_dtype_of(reel_module_tensor(base, "1.weight")), REEL_F32);
+}
+
 TEST(recurrent_and_recomputed_modules_are_examined) {
     reel_module inner = reel_sequential(scaling(1e3), reel_nn_layer_norm(4), reel_nn_dropout(0.25));
     reel_set_recompute(inner, true);
@@ -345,6 +358,7 @@ int main(void) {
         CASE(it_says_so_when_no_policy_helps),
         CASE(fp8_is_examined_with_its_own_scales),
         CASE(the_advice_adds_to_the_policy_that_is_in_use),
+        CASE(a_quantised_model_is_examined_and_not_quantised_further),
         CASE(recurrent_and_recomputed_modules_are_examined),
         CASE(a_visit_changes_no_bit_of_a_run),
         CASE(modes_and_the_callers_state_are_left_alone),
