@@ -272,7 +272,7 @@ typedef struct rl_backend {
                    const rl_view *out);
 
     void (*matmul)(rl_device *device, const rl_matmul *matmul); /* no size is 0 */
-    /* A device with no fp8 refuses the cast, and says why. */
+    /* These two are for a device that `support` says has fp8. */
     void (*fp8_cast)(rl_device *device, const rl_fp8_cast *cast);
     void (*fp8_matmul)(rl_device *device, const rl_fp8_matmul *matmul); /* no size is 0 */
     void (*conv)(rl_device *device, const rl_conv *conv);

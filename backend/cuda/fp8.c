@@ -3,13 +3,6 @@
 
 enum { WIDEST_ACCESS = 16 };
 
-static bool check_units(const rl_gpu *gpu) {
-    return RL_REQUIRE(gpu->architecture >= RL_OLDEST_WITH_FP8, REEL_ERROR_DEVICE,
-                      "%s is sm_%d, and fp8 needs the tensor cores of sm_%d or newer: use bf16, or "
-                      "the CPU, which emulates fp8",
-                      gpu->device->name, gpu->architecture, RL_OLDEST_WITH_FP8);
-}
-
 static rl_fp8_args describe(const rl_fp8_cast *cast) {
     const rl_view *x = &cast->x;
     int64_t rows = x->layout.shape.dim[0], columns = x->layout.shape.dim[1],
@@ -39,8 +32,7 @@ static rl_fp8_args describe(const rl_fp8_cast *cast) {
 
 void rl_gpu_fp8_cast(rl_gpu *gpu, const rl_fp8_cast *cast) {
     rl_fp8_args args = describe(cast);
-    rl_block *partial =
-        check_units(gpu) ? rl_block_take(gpu->device, RL_BLOCK * sizeof(float)) : NULL;
+    rl_block *partial = rl_block_take(gpu->device, RL_BLOCK * sizeof(float));
     if (!partial) return;
     args.partial = partial->data;
     rl_kernel_id kernel = args.dtype == REEL_F32   ? RL_KERNEL_fp8_cast_f32

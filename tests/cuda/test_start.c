@@ -27,6 +27,19 @@ static int be_refused(const char *variable, const char *value, const char *reaso
                : WRONG;
 }
 
+static int ask_for_fp8(const char *capability) {
+    setenv("REEL_SIMULATOR_CAPABILITY", capability, 1);
+    reel_use_device(REEL_CUDA(0));
+    reel_amp_new(.dtype = REEL_F8_E4M3, .model = reel_nn_linear(1, 1));
+    if (reel_ok()) return 0;
+    return strstr(reel_error_message(), "fp8: tensor cores have it from sm_89") ? 1 : WRONG;
+}
+
+TEST(fp8_is_refused_before_sm_89) {
+    assert_int_equal(WEXITSTATUS(RUN_SELF("fp8", "80")), 1);
+    assert_int_equal(RUN_SELF("fp8", "89"), 0);
+}
+
 TEST(asking_for_cuda_says_what_is_missing) {
     assert_int_equal(RUN_SELF("REEL_SIMULATOR_DRIVER", "0", "no NVIDIA driver"), 0);
     assert_int_equal(RUN_SELF("REEL_SIMULATOR_DRIVER", "11040", "driver supports CUDA 11.4"), 0);
@@ -96,9 +109,11 @@ TEST(a_cache_that_cannot_be_written_only_costs_time) {
 
 int main(int argc, char **argv) {
     if (argc == 2) return compute();
+    if (argc == 3) return ask_for_fp8(argv[2]);
     if (argc == 4) return be_refused(argv[1], argv[2], argv[3]);
     const struct CMUnitTest tests[] = {
         FILE_CASE(asking_for_cuda_says_what_is_missing),
+        FILE_CASE(fp8_is_refused_before_sm_89),
         FILE_CASE(a_second_run_compiles_nothing),
         FILE_CASE(a_damaged_entry_is_compiled_again_and_replaced),
         FILE_CASE(ranks_that_start_together_leave_one_sound_entry),
