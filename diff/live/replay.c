@@ -99,7 +99,8 @@ static void replay_call(replay *self, bool in_eval) {
 
 static void gather_gradient(replay *self, const rl_trace_entry *entry) {
     long index = strtol(entry->name, NULL, 10);
-    if (entry->call >= self->calls.count || index < 0 || index >= output_count(self->side->model))
+    if (!self->calls.items || entry->call >= self->calls.count || index < 0 ||
+        index >= output_count(self->side->model))
         return;
     reel_tensor output = self->calls.items[entry->call].out[index];
     /* With another size, the comparison names the output. */

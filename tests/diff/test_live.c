@@ -26,8 +26,7 @@ static const planting plantings[] = {
     {COUPLED_DECAY, REEL_DIFF_UPDATE, "blocks.1.fc1", "exp_avg of blocks.1.fc1.weight"},
     {NO_BIAS_CORRECTION, REEL_DIFF_UPDATE, "blocks.1.fc2", "change of blocks.1.fc2.weight"},
 };
-#define EACH_PLANTING(p) \
-    for (const planting *p = plantings; p < plantings + RL_COUNT(plantings); p++)
+static const planting *const plantings_end = plantings + RL_COUNT(plantings);
 
 static void expect_found(reel_diff diff, const planting *planted) {
     assert_ok();
@@ -89,17 +88,19 @@ TEST(a_correct_second_implementation_passes_in_every_way) {
 
 TEST(two_recordings_show_each_fault) {
     record_reference(1);
-    EACH_PLANTING(p) expect_found(between_files(p->fault, 1), p);
+    for (const planting *p = plantings; p < plantings_end; p++)
+        expect_found(between_files(p->fault, 1), p);
 }
 
 TEST(two_models_show_each_fault) {
-    EACH_PLANTING(p) expect_found(against_live(p->fault, false, 1), p);
+    for (const planting *p = plantings; p < plantings_end; p++)
+        expect_found(against_live(p->fault, false, 1), p);
 }
 
 TEST(single_steps_confine_each_fault_to_its_module) {
     assert_true(modules_that_diverge(against_live(TRANSPOSED_WEIGHT, false, 1)) > 10);
     record_reference(1);
-    EACH_PLANTING(p) {
+    for (const planting *p = plantings; p < plantings_end; p++) {
         reel_diff diffs[] = {against_live(p->fault, true, 2), against_recording(p->fault, true)};
         for (int i = 0; i < RL_COUNT(diffs); i++) {
             expect_found(diffs[i], p);
