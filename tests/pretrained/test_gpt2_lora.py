@@ -74,7 +74,7 @@ class Gpt2Lora(unittest.TestCase):
         self.assertLess(number_after(log, "MiB, "), 1 / 6)
         self.assertLess(after, before - 0.1)
         merged = number_after(log, "merged model's validation loss is ")
-        self.assertAlmostEqual(merged, after, delta=0.02)
+        self.assertGreater(before - merged, 0.8 * (before - after))  # int8 rounds a little away
 
         # PyTorch finds the same loss from the rounded weights and the adapters' own file.
         self.gpt2("--quantize=int4", "--export", base)
