@@ -64,7 +64,7 @@ static bool check_usable(const reel_amp_options *o, reel_dtype format, reel_devi
                       "%s cannot multiply in %s: %s", reel_device_name(device), name,
                       support.why) &&
            RL_REQUIRE(o->model || !rl_is_for_linears(format), REEL_ERROR_ARGUMENT,
-                      "%s is for a model's Linear modules, so it needs .model", name) &&
+                      "%s is for a model's linear layers, so it needs .model", name) &&
            RL_REQUIRE(o->autocast || (format != REEL_F64 && format != REEL_F8_E4M3),
                       REEL_ERROR_ARGUMENT,
                       "%s casts the inputs of products, which .autocast = false forbids", name);

@@ -102,6 +102,8 @@ static void read_lines(rl_policy *policy, char *text, const char *path) {
 static char *read_text(const rl_file *file) {
     int64_t length = 0;
     if (!rl_check_io(rl_file_length(file, &length), "read", file->path) ||
+        !RL_REQUIRE(length > 0, REEL_ERROR_FORMAT,
+                    "%s is empty: even a policy with no overrides has a comment", file->path) ||
         !RL_REQUIRE(length <= LONGEST_FILE, REEL_ERROR_FORMAT,
                     "%s is not a policy: it is longer than 1 MiB", file->path))
         return NULL;

@@ -181,6 +181,8 @@ TEST(bad_text_is_refused_with_its_line) {
     }
     load("op linar fp32");
     assert_error(REEL_ERROR_ARGUMENT, "typed, line 1", "'linar'");
+    load("");
+    assert_error(REEL_ERROR_FORMAT, "typed is empty");
     write_file("wide", BYTES(0xFF, 0xFE, 'o', 0, 'p', 0));
     reel_policy_load("wide");
     assert_error(REEL_ERROR_FORMAT, "wide", "UTF-16");
