@@ -79,6 +79,17 @@ TEST(an_infinity_does_not_spread_through_the_zeros) {
     assert_values(reel_gradient(y, in[1], .gradient = reel_full_like(y, 1)), 0, INFINITY, INFINITY);
 }
 
+TEST(a_weights_gradient_is_not_rounded_to_half_precision) {
+    const product products[] = {matmul, unbiased};
+    for (int i = 0; i < 2; i++) {
+        reel_tensor in[] = {reel_full(REEL_SHAPE(9, 3), REEL_F32, 10000),
+                            reel_set_requires_grad(reel_zeros(REEL_SHAPE(3, 3), REEL_F32), true)};
+        reel_tensor y = with_tile(products[i], in, REEL_F16, (reel_tile){8, 8, 8});
+        reel_tensor gradient = reel_gradient(y, in[1], .gradient = reel_full_like(y, 1));
+        assert_same_bits(gradient, reel_full(REEL_SHAPE(3, 3), REEL_F32, 90000));
+    }
+}
+
 TEST(left_to_itself_reel_pads_only_a_gpus_large_odd_products) {
     bool on_gpu = test_device().kind == REEL_DEVICE_CUDA;
     for (int64_t rows = 2; rows <= 512; rows *= 256) {
@@ -96,6 +107,7 @@ int main(void) {
         CASE(nor_of_a_matmul_with_vectors_and_batches),
         CASE(a_vocabulary_is_padded_and_its_loss_sees_no_padding),
         CASE(an_infinity_does_not_spread_through_the_zeros),
+        CASE(a_weights_gradient_is_not_rounded_to_half_precision),
         CASE(left_to_itself_reel_pads_only_a_gpus_large_odd_products),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

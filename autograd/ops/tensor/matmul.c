@@ -77,6 +77,28 @@ static void matmul_forward(reel_op_call *call) {
                        : multiply(a, b, s, shape);
 }
 
+static rl_view padded_rows(reel_tensor x, reel_shape own, int64_t rows, int64_t columns) {
+    return rl_as_matrices(rl_zero_padded(reel_reshape(x, own), REEL_SHAPE(rows, columns)), 1, rows,
+                          columns);
+}
+
+/* For one b that every row shares, as a weight is: its gradient is not rounded to half precision.
+ */
+static void write_shared_gradient(reel_op_call *call, reel_tensor g, rl_product_size own) {
+    reel_dtype dtype = reel_dtype_of(g);
+    rl_product_size to = own;
+    if (!rl_fit_to_tile(&to, dtype)) {
+        rl_gradient_memory(call, 1, dtype, rl_row_major(&call->in_shape[1]));
+        rl_multiply(rl_transposed(rl_as_matrices(call->in[0], 1, own.k, own.m)),
+                    rl_as_matrices(g, 1, own.k, own.n), NULL, false, call->grad_in[1]);
+        return;
+    }
+    reel_tensor padded = rl_empty(rl_compute_dtype(dtype), rl_row_major(&REEL_SHAPE(to.m, to.n)));
+    rl_multiply(rl_transposed(padded_rows(call->in[0], REEL_SHAPE(own.k, own.m), to.k, to.m)),
+                padded_rows(g, REEL_SHAPE(own.k, own.n), to.k, to.n), NULL, false, padded);
+    call->grad_in[1] = reel_reshape(rl_corner(padded, REEL_SHAPE(own.m, own.n)), call->in_shape[1]);
+}
+
 /* da = g b^T and db = a^T g. */
 static void matmul_backward(reel_op_call *call) {
     const reel_shape *left = &call->in_shape[0], *right = &call->in_shape[1];
@@ -93,15 +115,11 @@ static void matmul_backward(reel_op_call *call) {
             reel_matmul(left->rank > 1 ? reel_transpose(a, -1, -2) : reel_unsqueeze(a, 1), g);
         return;
     }
-    int64_t rows = leading_count(*left, 1);
-    rl_product_size size = {s.k, s.n, rows}, tiled = size;
-    if (reel_grad_enabled() || rl_fit_to_tile(&tiled, reel_dtype_of(g))) {
+    rl_product_size size = {s.k, s.n, leading_count(*left, 1)};
+    if (reel_grad_enabled())
         call->grad_in[1] = reel_reshape(rl_summed_product(a, g, size), *right);
-        return;
-    }
-    rl_gradient_memory(call, 1, reel_dtype_of(g), rl_row_major(right));
-    rl_multiply(rl_transposed(rl_as_matrices(a, 1, rows, s.k)), rl_as_matrices(g, 1, rows, s.n),
-                NULL, false, call->grad_in[1]);
+    else
+        write_shared_gradient(call, g, size);
 }
 
 RL_OP(matmul, .forward = matmul_forward, .backward = matmul_backward, .cast = REEL_CAST_LOW,
