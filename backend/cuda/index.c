@@ -34,7 +34,7 @@ static bool is_worth_sorting(const rl_index_args *args) {
     const rl_layout *index = &args->index.layout;
     for (int axis = 0; axis < index->shape.rank; axis++)
         if (index->shape.dim[axis] > 1 && index->stride[axis] != 0) return false;
-    return args->index_step == 1 && args->length >= FEWEST_INDICES;
+    return args->count > 0 && args->index_step == 1 && args->length >= FEWEST_INDICES;
 }
 
 static void scatter_sorted(rl_gpu *gpu, rl_index_args *args) {

@@ -110,6 +110,10 @@ static void check_scatter(int64_t lines_of_indices) {
 TEST(scatter_adds_in_the_cpus_order) {
     check_scatter(5);
     check_scatter(1);
+    reel_shape none = REEL_SHAPE(3000, 0);
+    reel_scatter_add(reel_zeros(REEL_SHAPE(5, 0), REEL_F32), 0, reel_zeros(none, REEL_I64),
+                     reel_zeros(none, REEL_F32));
+    assert_int_equal(reel_synchronize(test_device()), REEL_OK);
 }
 
 /* Part of a larger matrix, which starts `offset` elements in. */
