@@ -143,8 +143,8 @@ reel_tensor rl_take_gathered(const reel_op_call *call, int input, reel_dtype dty
     int output = run->node->in[input].source.output;
     rl_tensor *sum = visit ? visit->grads[output] : NULL;
     /* A tap is told what each rule sends, which must then be its own share alone. */
-    if (!sum || sum->array.dtype != dtype || run->pass->is_tapped || !rl_scope_hold(sum))
-        return NULL;
+    bool is_watched = run->pass->is_tapped || rl_settings_now()->observers;
+    if (!sum || sum->array.dtype != dtype || is_watched || !rl_scope_hold(sum)) return NULL;
     visit->grads[output] = NULL;
     reel_tensor gathered = rl_handle_of(sum);
     rl_drop(sum);

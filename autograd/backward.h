@@ -13,7 +13,7 @@ rl_view rl_gradient_memory(reel_op_call *call, int input, reel_dtype dtype, rl_l
 
 /* Inside a gradient rule: takes over what the input's gradient has gathered from its later uses,
  * such as a residual connection, for a kernel to add to grad_in[input] as it goes. NULL if there is
- * none in `dtype`. */
+ * none in `dtype`, or if something watches the two parts. */
 reel_tensor rl_take_gathered(const reel_op_call *call, int input, reel_dtype dtype);
 
 /* Inside a gradient rule: what the pass's gradients are multiplied by before those of other passes,

@@ -123,6 +123,19 @@ TEST(overflow_under_a_loss_scale_only_skips_the_step) {
     assert_error(REEL_ERROR_NUMERIC, "backward", "f16");
 }
 
+TEST(nor_is_it_blamed_on_a_norm_beside_it) {
+    reel_amp amp = reel_amp_new(.dtype = REEL_F16);
+    reel_autocast(amp);
+    reel_detect_anomalies(true);
+    reel_tensor x = reel_set_requires_grad(reel_randn(REEL_SHAPE(4, 8), REEL_F32), true);
+    reel_tensor calm = reel_linear(reel_layer_norm(x, REEL_SHAPE(8)),
+                                   reel_full(REEL_SHAPE(8, 8), REEL_F32, 1e-3), NULL);
+    reel_tensor y = reel_add(calm, reel_linear(x, reel_full(REEL_SHAPE(8, 8), REEL_F32, 10), NULL));
+    reel_amp_backward(amp, reel_mean(reel_cast(y, REEL_F32), REEL_ALL_AXES, false));
+    reel_detect_anomalies(false);
+    assert_values(reel_max(reel_grad(x), REEL_ALL_AXES, false), 0, INFINITY);
+}
+
 TEST(the_mode_ends_with_its_scope_and_can_be_paused) {
     reel_tensor x = VECTOR(-1);
     reel_scope on = reel_scope_open();
@@ -182,6 +195,7 @@ int main(void) {
         CASE(masks_and_statistics_raise_no_alarm),
         CASE(a_mask_hides_no_anomaly),
         CASE(overflow_under_a_loss_scale_only_skips_the_step),
+        CASE(nor_is_it_blamed_on_a_norm_beside_it),
         CASE(the_mode_ends_with_its_scope_and_can_be_paused),
         CASE(the_environment_turns_it_on),
         CASE(no_bit_of_a_run_changes),

@@ -62,6 +62,23 @@ TEST(a_norms_rounded_copy_is_never_stale_or_shared) {
     assert_values(y, 1e-4, -1, 3);
 }
 
+TEST(a_norms_gradient_has_the_same_bits_wherever_its_input_lies) {
+    reel_tensor in[] = {drawn(REEL_SHAPE(7, 100)), drawn(REEL_SHAPE(100)), NULL}, results[2];
+    reel_tensor dy = reel_randn(REEL_SHAPE(8, 100), REEL_BF16);
+    for (int fused = 0; fused < 2; fused++) {
+        reel_set_fusion(fused);
+        reel_tensor rows[] = {reel_zeros(REEL_SHAPE(1, 100), REEL_F32), norm(false, in)};
+        reel_tensor y = reel_cast(reel_cat(rows, 2, 0), REEL_BF16);
+        results[fused] = reel_gradient(y, in[0], .gradient = dy);
+    }
+    assert_same_bits(results[0], results[1]);
+}
+
+TEST(an_empty_row_can_be_normalised_under_autocast) {
+    reel_tensor in[] = {drawn(REEL_SHAPE(3, 0)), drawn(REEL_SHAPE(0)), NULL};
+    assert_int_equal(reel_size(autocast_norm(REEL_BF16, false, in), 0), 3);
+}
+
 static reel_tensor attend(reel_tensor rows, bool copies) {
     reel_tensor parts[3];
     reel_split(rows, -1, (int64_t[]){32, 16, 16}, 3, parts);
@@ -93,6 +110,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(a_norm_that_casts_and_adds_its_residual_gives_the_bits_of_separate_ops),
         CASE(a_norms_rounded_copy_is_never_stale_or_shared),
+        CASE(a_norms_gradient_has_the_same_bits_wherever_its_input_lies),
+        CASE(an_empty_row_can_be_normalised_under_autocast),
         CASE(gradients_of_one_projections_heads_are_joined_where_they_lie),
         CASE(parts_that_lie_together_in_another_order_are_still_copied),
     };

@@ -85,7 +85,8 @@ static void row_norm_forward(reel_op_call *call) {
     reel_shape shape = reel_shape_of(call->in[X]);
     const normalisation *self = call->attrs;
     reel_dtype dtype = reel_dtype_of(call->in[X]);
-    reel_dtype stored = dtype == REEL_F32 && rl_is_half(self->products) ? self->products : dtype;
+    bool rounds = dtype == REEL_F32 && rl_is_half(self->products) && rl_numel(&shape) > 0;
+    reel_dtype stored = rounds ? self->products : dtype;
     int64_t length = rl_numel(&self->shape), rows = rl_numel(&shape) / RL_MAX(length, 1);
     reel_tensor written = rl_empty(stored, rl_row_major(&shape));
     for (int i = INVERSE_STD; i < call->outputs; i++)
@@ -93,8 +94,8 @@ static void row_norm_forward(reel_op_call *call) {
     rl_row_norm norm = describe(call);
     rl_view y = as_rows(written, stored, length);
     if (rows > 0) RL_KERNEL(row_norm, &norm, &y);
-    call->out[Y] = stored == dtype ? written : rl_in_layout(deferred_y(call), rl_row_major(&shape));
-    if (stored != dtype) rl_offer_rounded(rl_array_of(call->out[Y]), rl_array_of(written));
+    call->out[Y] = rounds ? rl_in_layout(deferred_y(call), rl_row_major(&shape)) : written;
+    if (rounds) rl_offer_rounded(rl_array_of(call->out[Y]), rl_array_of(written));
 }
 
 static rl_view parameter_gradient(reel_op_call *call, int input, reel_dtype wide) {
@@ -102,6 +103,13 @@ static rl_view parameter_gradient(reel_op_call *call, int input, reel_dtype wide
     rl_view view = rl_gradient_memory(call, input, wide, rl_row_major(&call->in_shape[input]));
     view.layout = rl_row_major(&REEL_SHAPE(rl_numel(&call->in_shape[input])));
     return view;
+}
+
+/* The order of a GPU's sums depends on alignment, and must not depend on which shortcut was taken.
+ */
+static rl_view aligned_rows(reel_tensor x, reel_dtype dtype, int64_t length) {
+    rl_view rows = as_rows(x, dtype, length);
+    return (uintptr_t)rows.data % 16 == 0 ? rows : as_rows(rl_copy(x), dtype, length);
 }
 
 static void row_norm_backward(reel_op_call *call) {
@@ -120,9 +128,9 @@ static void row_norm_backward(reel_op_call *call) {
     reel_tensor rounded = low != dtype ? rl_empty(low, dense) : NULL;
     call->grad_in[X] = rl_empty(dtype, dense);
     rl_row_norm_grad grad = {
-        as_rows(dy, low, length),
+        aligned_rows(dy, low, length),
         as_rows(call->grad_in[X], dtype, length),
-        as_rows(dtype == wide ? rl_take_gathered(call, X, dtype) : NULL, dtype, length),
+        aligned_rows(dtype == wide ? rl_take_gathered(call, X, dtype) : NULL, dtype, length),
         as_rows(rounded, low, length),
         parameter_gradient(call, WEIGHT, wide),
         parameter_gradient(call, BIAS, wide)};
