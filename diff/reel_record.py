@@ -36,6 +36,16 @@ def distinct_tensors(values: Any) -> Iterator[tuple[int, Tensor]]:
             yield index, x
 
 
+def annotate(attributes: h5py.AttributeManager, **values: Any) -> None:
+    """Strings get a fixed length: damage to the others can crash HDF5 as it reads them."""
+    for key, value in values.items():
+        if isinstance(value, str):
+            text = value.encode()
+            attributes.create(key, text, dtype=h5py.string_dtype(length=len(text) + 1))
+        else:
+            attributes[key] = value
+
+
 def in_backward() -> bool:
     return bool(torch._C._current_graph_task_id() != -1)
 
@@ -175,7 +185,8 @@ class Recorder:
         world = torch.distributed
         joined = world.is_available() and world.is_initialized()
         rank, ranks = (world.get_rank(), world.get_world_size()) if joined else (0, 1)
-        file = h5py.File(path.with_suffix(f".rank{rank}{path.suffix}") if ranks > 1 else path, "w")
+        own = path.with_suffix(f".rank{rank}{path.suffix}") if ranks > 1 else path
+        file = h5py.File(own, "w", libver=("v108", "v108"))  # whose metadata has checksums
         file.attrs.update(reel_recording=1, rank=rank, ranks=ranks)
         file.create_group("steps")
         return file
@@ -199,8 +210,8 @@ class Recorder:
         title = f"{self.entries} {role} {module}{'.' if module else ''}{name}".replace("/", "|")
         kind = type(self.modules[module]).__name__
         attributes = self.group().create_dataset(title, data=values).attrs
-        attributes.update(phase=phase, role=role, module=module, name=name, kind=kind)
-        attributes.update({key: value for key, value in more.items() if value})
+        given = {"phase": phase, "role": role, "module": module, "name": name, "kind": kind}
+        annotate(attributes, **given, **{key: value for key, value in more.items() if value})
         self.entries += 1
 
     def write_gradient(
@@ -276,7 +287,8 @@ class Recorder:
         for index, x in distinct_tensors(args):
             self.write("forward", "input", path, str(index), x, call=call, eval=in_eval)
             if torch.is_autocast_enabled(x.device.type):
-                self.group().attrs["precision"] = HALVES[torch.get_autocast_dtype(x.device.type)]
+                half = HALVES[torch.get_autocast_dtype(x.device.type)]
+                annotate(self.group().attrs, precision=half)
             if x.requires_grad and torch.is_grad_enabled():
                 write = partial(self.write_gradient, "input_grad", path, str(index), call)
                 inputs.append((x, InputGradient(x, write)))

@@ -70,7 +70,8 @@ class Recordings(unittest.TestCase):
             group = file[f"steps/{step}"]
             found = {}
             for title in sorted(group, key=lambda title: int(title.split()[0])):
-                given = group[title].attrs
+                stored = group[title].attrs.items()
+                given = {k: v.decode() if isinstance(v, bytes) else v for k, v in stored}
                 if given["phase"] == phase:
                     key = f"{title.split(' ', 1)[1]} {given.get('call', 0)} {given.get('pass', 0)}"
                     found[key.removesuffix(" 0 0")] = group[title][...].flatten().tolist()
@@ -145,7 +146,7 @@ class Recordings(unittest.TestCase):
                     optimizer.zero_grad()
                     recorder.step()
             with h5py.File(self.path) as file:
-                self.assertEqual(dict(file["steps/0"].attrs), {"skipped": 1, "precision": "f16"})
+                self.assertEqual(dict(file["steps/0"].attrs), {"skipped": 1, "precision": b"f16"})
                 self.assertEqual(file["steps/1"].attrs["skipped"], 0)
             self.assertEqual(len(self.entries("update", 0)), 2)
             self.assertEqual(self.entries("backward", 1)["output_grad 0.0"], [3 * 2**-30])
