@@ -29,6 +29,7 @@
 #include <reel/scope.h>
 #include <reel/state.h>
 #include <reel/tensor.h>
+#include <reel/train.h>
 #include <reel/types.h>
 #include <reel/weights.h>
 

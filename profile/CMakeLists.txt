@@ -1,0 +1,4 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+if(sources)
+  reel_part(profile SOURCES ${sources} LIBRARIES deps::Jansson)
+endif()
