@@ -2,6 +2,6 @@
 #ifndef REEL_TRAIN_H
 #define REEL_TRAIN_H
 
-#include <reel/api.h>
+#include <reel/train/step.h>
 
 #endif
