@@ -91,7 +91,7 @@ static rl_diagnosis *examine(rl_doctor *self) {
     return report;
 }
 
-const reel_diagnosis *reel_doctor_with(reel_module model, reel_loss_function loss, void *context,
+const reel_diagnosis *reel_doctor_with(reel_module model, reel_doctor_loss loss, void *context,
                                        const reel_doctor_options *options) {
     rl_frame frame;
     rl_frame_enter(&frame, RL_FRAME_OP, "doctor");

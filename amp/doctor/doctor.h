@@ -24,7 +24,7 @@ typedef struct rl_layer {
 typedef struct rl_doctor {
     reel_doctor_options options; /* with .dtype settled */
     reel_module model;
-    reel_loss_function loss;
+    reel_doctor_loss loss;
     void *context;
 
     const rl_amp *plain; /* the configuration before the advice */

@@ -9,7 +9,7 @@ REEL_BEGIN_DECLS
 
 /* Runs the model on one batch, the same at every call, and returns the loss: one element. It calls
  * neither reel_autocast nor backward. */
-typedef reel_tensor (*reel_loss_function)(void *context);
+typedef reel_tensor (*reel_doctor_loss)(void *context);
 
 typedef struct reel_doctor_options {
     size_t size;
@@ -91,7 +91,7 @@ typedef struct reel_diagnosis {
  * model's hooks run as in any pass, and an op's forward may be called twice. */
 #define reel_doctor(...) \
     REEL_CALL3_(reel_doctor_with, reel_doctor_options, REEL_DOCTOR_DEFAULTS_, __VA_ARGS__, )
-REEL_API const reel_diagnosis *reel_doctor_with(reel_module model, reel_loss_function loss,
+REEL_API const reel_diagnosis *reel_doctor_with(reel_module model, reel_doctor_loss loss,
                                                 void *context, const reel_doctor_options *options);
 REEL_API void reel_doctor_defaults(reel_doctor_options *options, size_t size);
 
