@@ -2,6 +2,9 @@
 #ifndef REEL_TRAIN_H
 #define REEL_TRAIN_H
 
+#include <reel/train/choice.h>
 #include <reel/train/step.h>
+#include <reel/train/stop.h>
+#include <reel/train/watchdog.h>
 
 #endif
