@@ -5,6 +5,7 @@
 #include <reel/train/choice.h>
 #include <reel/train/step.h>
 #include <reel/train/stop.h>
+#include <reel/train/telemetry.h>
 #include <reel/train/watchdog.h>
 
 #endif
