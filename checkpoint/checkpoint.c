@@ -98,6 +98,7 @@ void reel_checkpoint_add_per_rank(reel_checkpoint checkpoint, const char *name,
 typedef struct selection {
     const char *const *names;
     int count;
+    bool if_present; /* a file that lacks the first is not loaded, and that is no error */
 } selection;
 
 static bool is_selected(selection chosen, const char *name) {
@@ -186,11 +187,22 @@ static bool all_chose_alike(const rl_sound_file *source) {
     return rl_meet(RL_RENDEZVOUS, "the loading", detail);
 }
 
+static bool holds(const rl_file *file, const char *name) {
+    rl_hdf5 *hdf5 = rl_hdf5_open(file);
+    rl_names groups = {0};
+    if (hdf5) rl_hdf5_list(hdf5, "/", &groups);
+    bool found = false;
+    for (int i = 0; i < groups.count; i++) found |= strcmp(groups.items[i], name) == 0;
+    rl_names_free(&groups);
+    return rl_hdf5_close(hdf5) && found;
+}
+
 /* Returns whether a file was loaded. */
 static bool load(rl_checkpoint *self, selection chosen, rl_sound_file (*open)(const char *path)) {
     if (!self || !finish_last_save(self)) return false;
     rl_sound_file source = open(self->series.path);
-    bool loaded = all_chose_alike(&source) && source.path;
+    bool wanted = source.path && (!chosen.if_present || holds(&source.file, chosen.names[0]));
+    bool loaded = all_chose_alike(&source) && wanted;
     if (loaded) {
         rl_contents contents = {0};
         reel_scope scope = collect(self, chosen, &contents);
@@ -207,15 +219,25 @@ reel_status reel_checkpoint_load(reel_checkpoint checkpoint) {
     return reel_error_status();
 }
 
-reel_status reel_checkpoint_load_named(reel_checkpoint checkpoint, const char *const *names,
-                                       int count) {
+static void check_names(reel_checkpoint checkpoint, const char *const *names, int count) {
     const rl_checkpoint *self = rl_use(checkpoint, &checkpoint_class);
     if (self && RL_REQUIRE(names && count > 0, REEL_ERROR_ARGUMENT, "no object was named to load"))
         for (int i = 0; i < count; i++)
             RL_REQUIRE(find_member(self, names[i]), REEL_ERROR_ARGUMENT,
                        "the checkpoint has no object named \"%s\"", names[i] ? names[i] : "");
+}
+
+reel_status reel_checkpoint_load_named(reel_checkpoint checkpoint, const char *const *names,
+                                       int count) {
+    check_names(checkpoint, names, count);
     load(begin(checkpoint, "checkpoint_load"), (selection){names, count}, rl_open_sound);
     return reel_error_status();
+}
+
+bool reel_checkpoint_peek(reel_checkpoint checkpoint, const char *name) {
+    check_names(checkpoint, &name, 1);
+    return load(begin(checkpoint, "checkpoint_peek"), (selection){&name, 1, .if_present = true},
+                rl_open_newest_sound);
 }
 
 /* Fresh memory takes several times as long to touch as to copy into. This moves that wait from the

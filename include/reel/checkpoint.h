@@ -61,6 +61,10 @@ REEL_API reel_status reel_checkpoint_load_named(reel_checkpoint checkpoint,
 /* Loads the newest sound file, and logs the damaged ones that it passes over. Returns whether it
  * loaded one. If there are files and none is sound, that is an error. */
 REEL_API bool reel_checkpoint_resume(reel_checkpoint checkpoint);
+/* Loads one object from the file that resuming would load, as for a setting that is needed before
+ * the others can be built. Returns false, with no error, if there is no file or it lacks that name.
+ */
+REEL_API bool reel_checkpoint_peek(reel_checkpoint checkpoint, const char *name);
 
 REEL_END_DECLS
 #endif
