@@ -148,6 +148,6 @@ double reel_sum_over_ranks(double value) {
 }
 
 bool reel_any_rank(bool condition) {
-    double count = condition;
-    return rl_sum_numbers("any_rank", &count, 1) && count > 0;
+    check_thread();
+    return rl_vote("any_rank", condition);
 }

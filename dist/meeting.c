@@ -7,12 +7,13 @@
 /* The minutes are each item's maximum over the ranks. A value and its negative give the greatest
  * and the least; a rank is counted from the last, so that the first one wins and 0 is none. */
 enum { CALL, MINUS_CALL, DETAIL, MINUS_DETAIL, FAILED, LEAVING, IN_PASSING, FAULTED };
-enum { SENT = FAULTED + 1, SENDER_IN_USE, ITEMS };
+enum { SENT = FAULTED + 1, SENDER_IN_USE, VOTE, ITEMS };
 
 typedef struct meeting {
     rl_world *world;
     rl_meeting_kind kind;
     const char *call, *detail;
+    bool vote;
     int64_t minutes[ITEMS];
 } meeting;
 
@@ -41,6 +42,7 @@ static void take_minutes(meeting *self) {
     item[LEAVING] = self->kind == RL_LEAVING ? me : 0;
     item[IN_PASSING] = self->kind == RL_IN_PASSING;
     item[FAULTED] = world->gpu_device && world->gpu_device->faults != world->gpu_faults ? me : 0;
+    item[VOTE] = self->vote;
     rl_heed_notes(world);
     item[SENT] = world->early ? world->early->sent : 0;
     item[SENDER_IN_USE] = world->early && !world->early->abandoned;
@@ -111,24 +113,33 @@ static bool deal_with_trouble(const meeting *self) {
     return catching_up && self->kind == RL_RENDEZVOUS && !self->world->broken;
 }
 
-bool rl_meet(rl_meeting_kind kind, const char *call, const char *detail) {
-    meeting self = {rl_world_now(), kind, call, detail};
-    if (!self.world) return reel_ok();
-    if (!self.world->broken && !self.world->mpi.is_running()) {
+static bool hold(meeting *self) {
+    if (!self->world) return reel_ok();
+    if (!self->world->broken && !self->world->mpi.is_running()) {
         reel_fail(REEL_ERROR_RANKS,
-                  "%s: MPI has been finalised: close the scope of reel_join_world first", call);
-        self.world->broken = true;
+                  "%s: MPI has been finalised: close the scope of reel_join_world first",
+                  self->call);
+        self->world->broken = true;
     }
-    while (!self.world->broken) {
-        take_minutes(&self);
-        if (self.world->broken) break;
-        if (!self.minutes[FAILED] && !self.minutes[FAULTED] && !differ(&self, CALL) &&
-            !differ(&self, DETAIL))
+    while (!self->world->broken) {
+        take_minutes(self);
+        if (self->world->broken) break;
+        if (!self->minutes[FAILED] && !self->minutes[FAULTED] && !differ(self, CALL) &&
+            !differ(self, DETAIL))
             return true;
-        if (!deal_with_trouble(&self)) return false;
+        if (!deal_with_trouble(self)) return false;
     }
-    if (kind != RL_LEAVING)
+    if (self->kind != RL_LEAVING)
         reel_fail(REEL_ERROR_RANKS, "%s: the ranks have been out of step since an earlier error",
-                  call);
+                  self->call);
     return false;
+}
+
+bool rl_meet(rl_meeting_kind kind, const char *call, const char *detail) {
+    return hold(&(meeting){rl_world_now(), kind, call, detail});
+}
+
+bool rl_vote(const char *call, bool in_favour) {
+    meeting self = {rl_world_now(), RL_IN_PASSING, call, "", in_favour};
+    return hold(&self) && (in_favour || self.minutes[VOTE]);
 }

@@ -66,6 +66,8 @@ typedef enum rl_meeting_kind {
 /* Whether every rank is well, and at the same `call` with the same `detail`. If not, an error
  * stands on all. Alone, it is reel_ok(). */
 bool rl_meet(rl_meeting_kind kind, const char *call, const char *detail);
+/* A meeting in passing, which succeeds and finds a rank in favour. */
+bool rl_vote(const char *call, bool in_favour);
 
 /* Has the early sender send its first `count` buckets, outside a meeting; and while `gathering`, as
  * many as other ranks are known to have. */
