@@ -1,6 +1,7 @@
 #include "base/error.h"
 
 #include "base/place.h"
+#include "base/whereabouts.h"
 
 #include <pthread.h>
 #include <stdarg.h>
@@ -90,6 +91,8 @@ void rl_frame_enter(rl_frame *frame, rl_frame_kind kind, const char *name) {
 }
 
 void rl_frame_leave(const rl_frame *frame) { error.frame = frame->outer; }
+
+const rl_frame *const *rl_frame_slot(void) { return &error.frame; }
 
 static void append(const char *text) {
     size_t length = strnlen(text, RL_MESSAGE_SIZE - 1 - error.length);

@@ -7,6 +7,7 @@
 typedef struct rl_place {
     atomic_bool among_others;
     atomic_int rank, local_rank;
+    const char *_Atomic waiting_at; /* the collective that the host waits for now, or NULL */
 } rl_place;
 
 extern rl_place rl_this_process;

@@ -1,4 +1,5 @@
 /* Starting collectives, and waiting for them under the deadline. */
+#include "base/place.h"
 #include "dist/deadline.h"
 
 #include <sched.h>
@@ -60,7 +61,9 @@ void rl_await(rl_channel *channel, const char *what) {
     rl_world *world = rl_world_now();
     if (world->broken) return;
     if (!channel->transport->hold_device) {
+        rl_this_process.waiting_at = what;
         wait_on_host(world, channel, what);
+        rl_this_process.waiting_at = NULL;
         return;
     }
     rl_stashed_error before;

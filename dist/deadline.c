@@ -7,12 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-double rl_seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
 static void explain(const rl_world *world, const char *what, const char *why) {
     rl_log(REEL_LOG_ERROR, "ending the job in step %" PRId64 ", at %s: %s", (int64_t)world->step,
            what, why);
@@ -68,8 +62,7 @@ void rl_call_the_roll(rl_world *world, const char *what, int caller) {
 
 static void *watch(void *context) {
     rl_alarm *alarm = context;
-    double end = rl_seconds_now() + fmin(alarm->world->timeout, 1e9);
-    struct timespec deadline = {(time_t)end, (long)(1e9 * (end - floor(end)))};
+    struct timespec deadline = rl_timespec_at(rl_seconds_now() + fmin(alarm->world->timeout, 1e9));
     pthread_mutex_lock(&alarm->lock);
     while (alarm->set)
         if (pthread_cond_clockwait(&alarm->changed, &alarm->lock, CLOCK_MONOTONIC, &deadline) !=

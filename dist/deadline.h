@@ -1,14 +1,13 @@
-/* Ending the job when ranks stay away. Nothing else in Reel ends a process. */
+/* Ending the job when ranks stay away. */
 #ifndef RL_DIST_DEADLINE_H
 #define RL_DIST_DEADLINE_H
 
+#include "base/clock.h"
 #include "dist/world.h"
 
 #include <pthread.h>
 
 enum { RL_ROLL_CALL_SECONDS = 2 };
-
-double rl_seconds_now(void);
 
 /* Logs why, and exits with REEL_EXIT_DEADLINE. Any thread may call it. */
 _Noreturn void rl_give_up(const rl_world *world, const char *what, const char *why);
