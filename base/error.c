@@ -1,6 +1,7 @@
 #include "base/error.h"
 
 #include "base/place.h"
+#include "base/status_line.h"
 #include "base/whereabouts.h"
 
 #include <pthread.h>
@@ -70,10 +71,15 @@ static void deliver(reel_log_level level, const char *message) {
     reel_logger logger = user_logger;
     void *context = user_logger_context;
     pthread_mutex_unlock(&logger_lock);
-    if (logger)
+    if (logger) {
+        rl_erase_status_line();
         logger(context, level, message);
-    else
-        fprintf(stderr, "reel: %s%s\n", labels[level], message);
+        return;
+    }
+    flockfile(stderr); /* so that no other thread draws in between */
+    rl_erase_status_line();
+    fprintf(stderr, "reel: %s%s\n", labels[level], message);
+    funlockfile(stderr);
 }
 
 void rl_log(reel_log_level level, const char *format, ...) {
