@@ -16,6 +16,7 @@ static void destroy(void *object) {
     free(self->groups.items);
     free(self->attrs);
     rl_array_drop(&self->refusals);
+    rl_array_drop(&self->last_squares);
     rl_drop(self->params);
     rl_drop(self->schedule);
     rl_drop(self->plateau);

@@ -56,7 +56,8 @@ typedef struct rl_optim {
     int64_t refusals_seen;
     int faults_seen;
     rl_optim_peers *peers; /* NULL when it is alone */
-    bool is_sharded;
+    bool is_sharded, measures;
+    rl_array last_squares; /* of the last step's gradients, if it measured them */
 } rl_optim;
 
 extern const rl_class rl_optim_class;

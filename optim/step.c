@@ -47,6 +47,12 @@ static reel_tensor sum_squares(const step *self) {
     return peers ? peers->combine_squares(peers, squares) : squares;
 }
 
+static void remember_squares(const step *self, reel_tensor squares) {
+    rl_array_drop(&self->optim->last_squares);
+    const rl_tensor *total = squares ? rl_tensor_use(reel_select(squares, 0, self->count)) : NULL;
+    self->optim->last_squares = total ? rl_array_share(&total->array) : (rl_array){0};
+}
+
 /* The one place where a fused step waits for the device. */
 static void find_overflow(const step *self, reel_tensor squares, rl_step_result *result) {
     const double *sums = rl_read(rl_on_device(squares, rl_cpu())).data;
@@ -155,10 +161,11 @@ rl_step_result rl_optim_step(rl_optim *optim, bool skip_overflow) {
     reel_scope scope = rl_scope_enter_plain(optim->device);
     if (optim->peers) optim->peers->combine_gradients(optim->peers);
     step self = gather_gradients(optim);
-    reel_tensor squares =
-        skip_overflow || isfinite(optim->update.clip_norm) ? sum_squares(&self) : NULL;
+    bool needs_squares = skip_overflow || isfinite(optim->update.clip_norm);
+    reel_tensor squares = needs_squares || optim->measures ? sum_squares(&self) : NULL;
+    remember_squares(&self, optim->measures ? squares : NULL);
     if (skip_overflow) find_overflow(&self, squares, &result);
-    result.applied = apply(&self, squares, result.overflowed);
+    result.applied = apply(&self, needs_squares ? squares : NULL, result.overflowed);
     if (reel_ok()) optim->skipped_in_a_row = result.applied ? 0 : optim->skipped_in_a_row + 1;
     for (int i = 0; i < optim->trained.count; i++)
         rl_leaf_clear(rl_trained_leaf(&optim->trained.items[i]));
@@ -182,4 +189,17 @@ reel_tensor reel_optim_grad_norm(reel_optim optim) {
     reel_tensor norm = reel_sqrt(reel_select(sum_squares(&self), 0, self.count));
     free_step(&self);
     return rl_scope_leave_returning(scope, norm);
+}
+
+void reel_optim_measure(reel_optim optim, bool enabled) {
+    rl_optim *self = rl_lookup(optim, &rl_optim_class);
+    if (self) self->measures = enabled;
+}
+
+reel_tensor reel_optim_last_grad_norm(reel_optim optim) {
+    const rl_optim *self = rl_use(optim, &rl_optim_class);
+    if (!self) return rl_invalid;
+    if (!self->last_squares.storage) return NULL;
+    reel_scope scope = rl_scope_enter_plain(self->device);
+    return rl_scope_leave_returning(scope, reel_sqrt(rl_wrap(rl_array_share(&self->last_squares))));
 }

@@ -48,6 +48,10 @@ REEL_API double reel_optim_lr(reel_optim optim, int group);
 REEL_API void reel_optim_set_lr(reel_optim optim, int group, double lr);
 /* The norm of the gradients gathered so far, before clipping: a new f64 tensor of one value. */
 REEL_API reel_tensor reel_optim_grad_norm(reel_optim optim);
+/* While this is on, each step notes that norm of the gradients that it uses, in one pass over them
+ * at most. Ranks set it alike. The second gives the last step's, or NULL if it noted none. */
+REEL_API void reel_optim_measure(reel_optim optim, bool enabled);
+REEL_API reel_tensor reel_optim_last_grad_norm(reel_optim optim);
 /* A copy of one tensor of a parameter's state, by PyTorch's name for it, such as "exp_avg". */
 REEL_API reel_tensor reel_optim_state(reel_optim optim, reel_tensor parameter, const char *name);
 
