@@ -79,3 +79,9 @@ void reel_optim_set_lr(reel_optim optim, int group, double lr) {
     rl_optim *self = with_group(optim, group);
     if (self && rl_check_setting("lr", lr)) self->groups.items[group].lr = lr;
 }
+
+void reel_optim_scale_lr(reel_optim optim, double factor) {
+    rl_optim *self = rl_use(optim, &rl_optim_class);
+    if (!self || !rl_check_setting("the rates' factor", factor)) return;
+    for (int i = 0; i < self->groups.count; i++) self->groups.items[i].lr *= factor;
+}

@@ -67,6 +67,8 @@ REEL_API const char *reel_module_kind(reel_module module);
 REEL_API void reel_train(reel_module module);
 REEL_API void reel_eval(reel_module module);
 REEL_API bool reel_is_training(reel_module module);
+/* reel_eval until the current scope closes, when each module below gets its own mode back. */
+REEL_API void reel_eval_in_scope(reel_module module);
 /* Inside a forward function: the module that is running. */
 REEL_API reel_module reel_running_module(void);
 

@@ -46,6 +46,8 @@ REEL_API int64_t reel_optim_steps(reel_optim optim);
 /* The rate of a group's next update, and its base rate, which the schedule multiplies. */
 REEL_API double reel_optim_lr(reel_optim optim, int group);
 REEL_API void reel_optim_set_lr(reel_optim optim, int group, double lr);
+/* Multiplies every group's base rate. */
+REEL_API void reel_optim_scale_lr(reel_optim optim, double factor);
 /* The norm of the gradients gathered so far, before clipping: a new f64 tensor of one value. */
 REEL_API reel_tensor reel_optim_grad_norm(reel_optim optim);
 /* While this is on, each step notes that norm of the gradients that it uses, in one pass over them
