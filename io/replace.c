@@ -112,7 +112,7 @@ bool rl_replace_begin(rl_replacement *replacement, const char *path) {
 }
 
 /* A rename is a change to the folder, and lasts only once that is synced. */
-static int sync_folder(const char *path) {
+int rl_sync_folder(const char *path) {
     char *folder = rl_format("%.*s.", rl_folder_length(path), path);
     if (!folder) return ENOMEM;
     rl_file file = {open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC), path};
@@ -135,7 +135,7 @@ static bool move_into_place(rl_replacement *replacement) {
 
 bool rl_replace_end(rl_replacement *replacement) {
     if (reel_ok() && move_into_place(replacement))
-        rl_check_io(sync_folder(replacement->target), "sync the folder of the newly written",
+        rl_check_io(rl_sync_folder(replacement->target), "sync the folder of the newly written",
                     replacement->file.path);
     else if (replacement->temporary)
         unlink(replacement->temporary);

@@ -20,6 +20,9 @@ bool rl_replace_end(rl_replacement *replacement);
 /* Both at once, with the contents and permissions of another file. */
 bool rl_replace_with_copy(const char *path, const rl_file *source);
 
+/* Makes the name `path` last, by syncing its folder. Returns an errno value or 0. */
+int rl_sync_folder(const char *path);
+
 /* Removes the temporary files that killed writers of `path` have left, as far as it may. */
 void rl_clear_leftovers(const char *path);
 
