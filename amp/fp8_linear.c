@@ -5,6 +5,7 @@
 
 #include "autograd/ops/op.h"
 #include "autograd/ops/pointwise/activation.h"
+#include "backend/flops.h"
 
 enum { X, WEIGHT, BIAS };
 enum { Y, X_TRANSPOSED, WEIGHT_TRANSPOSED, OUTPUTS };
@@ -60,6 +61,11 @@ static rl_fp8_matmul product_of(reel_tensor a, int a_role, reel_tensor b, rl_vie
         {rl_read(a).data, rl_fp8_format_of(a_role)}, {rl_read(b).data, REEL_F8_E4M3}, k, out};
 }
 
+static void multiply(const rl_fp8_matmul *product) {
+    RL_KERNEL(fp8_matmul, product);
+    rl_count_dot_products(&product->out, product->k);
+}
+
 static void forward(reel_op_call *call) {
     const layer *self = call->attrs;
     rl_view input = as_matrix(call->in[X], self->rows, self->in),
@@ -74,7 +80,7 @@ static void forward(reel_op_call *call) {
                                  self->out, self->in);
     if (call->in[BIAS]) y.bias = rl_read(reel_contiguous(rl_in_dtype(call->in[BIAS], REEL_BF16)));
     y.relu = self->use.relu;
-    RL_KERNEL(fp8_matmul, &y);
+    multiply(&y);
     call->out[X_TRANSPOSED] = x.transposed;
     call->out[WEIGHT_TRANSPOSED] = weight.transposed;
     call->keep = self->use.table; /* not saved as an input, since a step may rewrite it meanwhile */
@@ -99,13 +105,13 @@ static void backward(reel_op_call *call) {
             rl_gradient_memory(call, WEIGHT, REEL_BF16, rl_row_major(&call->in_shape[WEIGHT]));
         rl_fp8_matmul d_weight = product_of(g.transposed, RL_FP8_GRADIENT, call->out[X_TRANSPOSED],
                                             memory, self->out, self->in, self->rows);
-        RL_KERNEL(fp8_matmul, &d_weight);
+        multiply(&d_weight);
     }
     if (call->needs_grad[X]) {
         call->grad_in[X] = rl_empty(REEL_BF16, rl_row_major(&call->in_shape[X]));
         rl_fp8_matmul dx = product_of(g.plain, RL_FP8_GRADIENT, call->out[WEIGHT_TRANSPOSED],
                                       rl_read(call->grad_in[X]), self->rows, self->in, self->out);
-        RL_KERNEL(fp8_matmul, &dx);
+        multiply(&dx);
     }
 }
 

@@ -186,6 +186,7 @@ static void apply(const reel_op *op, reel_op_call call, int wanted) {
     }
     const rl_cast_policy *policy = rl_settings_now()->autocast;
     if (policy && policy->stand_in && policy->stand_in(policy, op, &call)) return;
+    RL_SPAN(RL_SPAN_OP, op->name);
     application self = {op, call};
     rl_frame frame;
     rl_frame_enter(&frame, RL_FRAME_OP, op->name);
@@ -216,6 +217,7 @@ struct reel_tensor_handle *const rl_no_input = (void *)&no_input;
 
 void rl_begin_composite(rl_composite *composite, const char *name, reel_tensor like) {
     rl_frame_enter(&composite->frame, RL_FRAME_OP, name);
+    composite->span = RL_SPAN_BEGIN(RL_SPAN_OP, name);
     composite->scope = rl_scope_enter();
     rl_settings *now = rl_settings_now();
     composite->is_observed =
@@ -228,6 +230,7 @@ void rl_begin_composite(rl_composite *composite, const char *name, reel_tensor l
 reel_status rl_end_composite_with(rl_composite *composite, reel_tensor *results, int count) {
     if (composite->is_observed) rl_tell_composite(composite->frame.name, results, count);
     rl_scope_leave_with(composite->scope, results, count);
+    rl_span_end(&composite->span);
     rl_frame_leave(&composite->frame);
     return reel_error_status();
 }

@@ -1,6 +1,7 @@
 #ifndef RL_AUTOGRAD_APPLY_H
 #define RL_AUTOGRAD_APPLY_H
 
+#include "backend/span.h"
 #include "base/error.h"
 
 #include <reel/autograd.h>
@@ -12,6 +13,7 @@ reel_tensor rl_apply_first(const reel_op *op, const void *attrs, const reel_tens
 
 typedef struct rl_composite {
     rl_frame frame;
+    rl_span_token span;
     reel_scope scope;
     bool is_observed; /* the outermost one, called by the program, while there are observers */
 } rl_composite;

@@ -17,9 +17,9 @@ rl_array rl_array_unfilled(rl_device *device, reel_dtype dtype, const rl_layout 
 rl_array rl_array_new(rl_device *device, reel_dtype dtype, const rl_layout *layout) {
     rl_array array = rl_array_unfilled(device, dtype, layout);
     if (!array.storage) return array;
-    array.storage->block = rl_block_take(device, array.storage->bytes);
-    if (array.storage->block)
-        array.storage->data = array.storage->block->data;
+    rl_block *block = rl_block_take(device, array.storage->bytes);
+    if (block)
+        rl_house(array.storage, block);
     else
         rl_array_drop(&array);
     return array;

@@ -10,8 +10,19 @@
 typedef struct rl_expression rl_expression;
 typedef struct rl_operand rl_operand;
 
+/* What a storage is for, as the profiler reports it. */
+typedef enum rl_storage_use {
+    RL_HOLDS_ANYTHING,
+    RL_HOLDS_PARAMETER,
+    RL_HOLDS_BUFFER,
+    RL_HOLDS_WEIGHT_COPY,
+    RL_HOLDS_GRADIENT,
+    RL_HOLDS_OPTIMIZER,
+} rl_storage_use;
+
 typedef struct rl_storage {
     atomic_int references;
+    _Atomic rl_storage_use use;
     rl_device *device;
     size_t bytes;
     void *data;               /* NULL while pending */
@@ -56,6 +67,17 @@ rl_array rl_array_carve(const rl_array *flat, size_t offset, reel_dtype dtype,
 rl_array rl_array_share(const rl_array *array);
 void rl_array_drop(rl_array *array);
 void rl_storage_drop(rl_storage *storage);
+
+/* Gives a storage its memory. */
+static inline void rl_house(rl_storage *storage, rl_block *block) {
+    storage->block = block;
+    storage->data = block->data;
+    atomic_store_explicit(&block->owner, storage, memory_order_release);
+}
+
+static inline void rl_set_use(const rl_array *array, rl_storage_use use) {
+    if (array->storage) atomic_store_explicit(&array->storage->use, use, memory_order_relaxed);
+}
 
 /* The memory as it is now. The next two bring it up to date first. */
 rl_view rl_array_view(const rl_array *array);

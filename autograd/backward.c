@@ -222,6 +222,7 @@ static void run_node(rl_pass *self, rl_visit *visit) {
     reel_scope scope = enter_pass_scope(self, node->out->device);
     if (scope.id) rl_settings_now()->units = node->units;
     rl_region_refill(node);
+    RL_SPAN(RL_SPAN_RULE, node->op->name, .origins = &node->origin, .origin_count = 1);
     rl_frame site, frame;
     rl_site_enter(&site, node->site);
     rl_frame_enter(&frame, RL_FRAME_GRADIENT, node->op->name);
@@ -280,6 +281,7 @@ static void run_visits(rl_pass *self, rl_edge root, reel_tensor gradient) {
 }
 
 void rl_run_pass(rl_pass *self, const rl_tensor *from, reel_tensor gradient) {
+    RL_SPAN(RL_SPAN_BACKWARD, "backward");
     rl_edge root = {rl_node_hold(from->source.node), from->source.output};
     self->is_tapped = rl_is_tapped();
     reel_scope scope = enter_pass_scope(self, from->array.storage->device);

@@ -60,8 +60,7 @@ static void publish(rl_storage *storage, rl_block *block) {
     rl_expression *done = reel_ok() ? storage->pending : NULL;
     if (done) {
         unlink_operands(done);
-        storage->block = block;
-        storage->data = block->data;
+        rl_house(storage, block);
         storage->pending = NULL;
     }
     pthread_mutex_unlock(&graph_lock);
@@ -89,6 +88,7 @@ static void evaluate_and_drop(rl_storage *held) {
 
 /* out[0] is either a pending storage, or memory to overwrite. */
 static void run_plan(rl_plan *plan, bool overwrite) {
+    RL_SPAN(RL_SPAN_PROGRAM, .origins = plan->origins, .origin_count = plan->program.steps);
     rl_device *device = plan->out[0].storage->device;
     rl_view in[RL_MAX_INPUTS], out[RL_MAX_OUTPUTS];
     rl_block *blocks[RL_MAX_OUTPUTS] = {0};
@@ -238,6 +238,7 @@ static rl_expression *expression_for(rl_array *result, rl_opcode opcode, int ope
     expression->dtype = result->dtype;
     expression->layout = result->layout;
     expression->operands = operands;
+    expression->origin = rl_origin_here();
     return expression;
 }
 

@@ -5,13 +5,14 @@ typedef struct planner {
     const rl_storage *computes[RL_MAX_STEPS]; /* so that a shared subexpression is done once */
 } planner;
 
-static int add_step(planner *self, rl_step step) {
+static int add_step(planner *self, rl_step step, rl_origin origin) {
     rl_program *program = &self->plan->program;
     if (program->steps == RL_MAX_STEPS) {
         self->plan->overflows = true;
         return 0;
     }
     self->computes[program->steps] = NULL;
+    self->plan->origins[program->steps] = origin;
     program->step[program->steps] = step;
     return program->steps++;
 }
@@ -33,7 +34,8 @@ static int add_input(planner *self, const rl_array *array) {
     }
     if (!pinned_already) plan->cost.pinned += array->storage->bytes;
     plan->in[plan->program.inputs] = *array;
-    return add_step(self, (rl_step){RL_INPUT, array->dtype, .operand = {plan->program.inputs++}});
+    return add_step(self, (rl_step){RL_INPUT, array->dtype, .operand = {plan->program.inputs++}},
+                    0);
 }
 
 static int add_expression(planner *self, const rl_expression *expression);
@@ -55,7 +57,7 @@ static int add_operand(planner *self, const rl_operand *operand) {
     const rl_array *array = &operand->array;
     if (self->plan->overflows) return 0;
     if (!array->storage)
-        return add_step(self, (rl_step){RL_LITERAL, array->dtype, .literal = operand->literal});
+        return add_step(self, (rl_step){RL_LITERAL, array->dtype, .literal = operand->literal}, 0);
     return array->storage->pending ? add_pending(self, array) : add_input(self, array);
 }
 
@@ -63,7 +65,7 @@ static int add_expression(planner *self, const rl_expression *expression) {
     rl_step step = {expression->opcode, expression->dtype, expression->operands};
     for (int i = 0; i < step.operands; i++)
         step.operand[i] = add_operand(self, &expression->operand[i]);
-    return add_step(self, step);
+    return add_step(self, step, expression->origin);
 }
 
 void rl_plan_program(const rl_expression *root, rl_plan *plan) {

@@ -25,6 +25,7 @@ struct rl_expression {
     rl_layout layout;
     rl_cost cost; /* an upper bound */
     int operands;
+    rl_origin origin;
     rl_operand operand[RL_MAX_OPERANDS];
 };
 
@@ -35,6 +36,7 @@ typedef struct rl_plan {
     bool overflows; /* too many steps or inputs: the program is of no use */
     rl_array in[RL_MAX_INPUTS];
     rl_array out[RL_MAX_OUTPUTS]; /* the root, with no storage, then what the tape has saved */
+    rl_origin origins[RL_MAX_STEPS];
 } rl_plan;
 
 void rl_plan_program(const rl_expression *root, rl_plan *plan);

@@ -34,8 +34,7 @@ void rl_hand_over(reel_tensor target, reel_tensor prepared) {
     if (to->pending) rl_abandon(to->pending);
     to->pending = NULL;
     rl_block_give(to->block);
-    to->block = from->block;
-    to->data = from->data;
+    rl_house(to, from->block);
     from->block = NULL;
     from->data = NULL;
     rl_array_write(array);

@@ -79,6 +79,7 @@ void rl_replace(reel_tensor x, reel_tensor fresh) {
         other->source.node->hooks = old_source.node->hooks;
         old_source.node->hooks = (rl_hooks){0};
     }
+    rl_set_use(&other->array, old_array.storage->use);
     tensor->array = other->array;
     tensor->source = other->source;
     other->array = old_array;
@@ -91,6 +92,7 @@ const rl_array *rl_leaf_home(const rl_node *node) {
         const rl_array *like = &node->out->value;
         rl_layout layout = rl_dense_like(&like->layout.shape, &like->layout);
         leaf->grad = rl_array_new(node->out->device, like->dtype, &layout);
+        rl_set_use(&leaf->grad, RL_HOLDS_GRADIENT);
     }
     return &leaf->grad;
 }
@@ -107,6 +109,7 @@ void rl_leaf_rehouse(rl_leaf *leaf, rl_array home, rl_tally *tally) {
     rl_array_drop(&leaf->grad);
     rl_drop(leaf->tally);
     leaf->grad = home;
+    rl_set_use(&home, RL_HOLDS_GRADIENT);
     leaf->tally = rl_hold(tally);
     if (had_grad) mark_has_grad(leaf, scale);
 }
@@ -219,6 +222,7 @@ reel_tensor rl_low_precision(reel_tensor x, reel_dtype dtype) {
     pthread_mutex_lock(&copy_lock);
     rl_array_drop(&leaf->low_copy);
     if (reel_ok()) leaf->low_copy = rl_array_share(rl_array_of(made));
+    rl_set_use(&leaf->low_copy, RL_HOLDS_WEIGHT_COPY);
     leaf->low_copy_version = version;
     pthread_mutex_unlock(&copy_lock);
     return made;

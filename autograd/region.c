@@ -19,6 +19,7 @@ struct rl_region {
     void *owner;
     rl_settings settings;
     rl_site *site; /* NULL if nothing observed the first run */
+    rl_origin origin;
     rl_tensor *in[REEL_OP_MAX_INPUTS];
     uint64_t input_versions;
     RL_LIST(member) members;
@@ -90,6 +91,7 @@ void rl_run_region(rl_region_body body, void *owner, const reel_tensor *in, int 
                                    .units = before.units,
                                    .device = before.device,
                                    .replaying = true};
+    self->origin = rl_origin_here();
     if (before.observers) self->site = rl_site_here();
     for (int i = 0; i < inputs; i++) self->in[i] = hold_input(self, in, i);
     self->input_versions = input_versions(self);
@@ -147,6 +149,7 @@ static void run_again(rl_region *self) {
                     "a recomputed module cannot take gradients in its own forward") ||
         !check_unchanged(input_versions(self) == self->input_versions))
         return;
+    RL_SPAN(RL_SPAN_RECOMPUTE, "recompute", .origins = &self->origin, .origin_count = 1);
     reel_scope scope = rl_scope_enter();
     if (!scope.id) return;
     rl_settings caller = *rl_settings_now();

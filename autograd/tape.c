@@ -22,6 +22,7 @@ rl_node *rl_node_new(const reel_op *op, int inputs, int outputs, size_t attrs_si
     node->in = (rl_port *)(node + 1);
     node->out = node->in + inputs;
     node->attrs = (char *)node + attrs_at;
+    node->origin = rl_origin_here();
     if (op && rl_settings_now()->observers) node->site = rl_site_here();
     return node;
 }

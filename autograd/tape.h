@@ -29,6 +29,7 @@ struct rl_node {
     rl_hooks hooks;    /* their events are the outputs */
     rl_region *region; /* which will compute again what the node did not save, or NULL */
     int place_in_region;
+    rl_origin origin;
     rl_units units; /* the op's, for its rule */
     rl_site *site;  /* where the op ran; NULL if nothing observed it */
     rl_node *next_to_free;

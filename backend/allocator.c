@@ -35,17 +35,38 @@ void rl_allocator_init(rl_allocator *allocator) {
     *allocator = (rl_allocator){.lock = PTHREAD_MUTEX_INITIALIZER, .limit = SIZE_MAX};
 }
 
+size_t rl_block_bytes(const rl_block *block) { return class_size(block->size_class); }
+
+static rl_device *_Atomic first_in_use;
+
+static void note_use(rl_device *device) {
+    rl_device *first = first_in_use;
+    do device->allocator.next_in_use = first;
+    while (!atomic_compare_exchange_weak(&first_in_use, &first, device));
+}
+
+void rl_visit_allocators(void (*visit)(rl_device *device)) {
+    for (rl_device *device = first_in_use; device; device = device->allocator.next_in_use) {
+        pthread_mutex_lock(&device->allocator.lock);
+        visit(device);
+        pthread_mutex_unlock(&device->allocator.lock);
+    }
+}
+
 static void empty_cache(rl_device *device) {
     rl_allocator *allocator = &device->allocator;
-    for (int i = 0; i < RL_SIZE_CLASSES; i++) {
-        while (allocator->free[i]) {
-            rl_block *block = allocator->free[i];
-            allocator->free[i] = block->next;
-            mark_usable(block, class_size(i), class_size(i));
-            device->backend->release(device, block->data, class_size(i));
-            free(block);
+    for (rl_block **link = &allocator->held; *link;) {
+        rl_block *block = *link;
+        if (block->is_live) {
+            link = &block->next_held;
+            continue;
         }
+        *link = block->next_held;
+        mark_usable(block, rl_block_bytes(block), rl_block_bytes(block));
+        device->backend->release(device, block->data, rl_block_bytes(block));
+        free(block);
     }
+    memset(allocator->free, 0, sizeof allocator->free);
     allocator->cached = 0;
 }
 
@@ -67,8 +88,9 @@ static rl_block *from_system(rl_device *device, int size_class) {
         free(block);
         return NULL;
     }
-    *block = (rl_block){data, device, size_class, NULL};
-    allocator->system_allocations++;
+    *block = (rl_block){data, device, size_class, .next_held = allocator->held};
+    allocator->held = block;
+    if (allocator->system_allocations++ == 0) note_use(device);
     return block;
 }
 
@@ -82,6 +104,13 @@ static void out_of_memory(const rl_device *device, size_t bytes, size_t live, si
                   device->name, bytes, live, limit);
 }
 
+static void hand_out(rl_allocator *allocator, rl_block *block) {
+    block->is_live = true;
+    allocator->live += rl_block_bytes(block);
+    allocator->peak = RL_MAX(allocator->peak, allocator->live);
+    if (rl_is_heard()) rl_listener->taken(block);
+}
+
 rl_block *rl_block_take(rl_device *device, size_t bytes) {
     rl_allocator *allocator = &device->allocator;
     int size_class = class_for(RL_MIN(bytes, (size_t)1 << 62));
@@ -92,8 +121,7 @@ rl_block *rl_block_take(rl_device *device, size_t bytes) {
         empty_cache(device);
         block = from_system(device, size_class);
     }
-    if (block) allocator->live += class_size(size_class);
-    allocator->peak = RL_MAX(allocator->peak, allocator->live);
+    if (block) hand_out(allocator, block);
     size_t live = allocator->live, limit = allocator->limit;
     pthread_mutex_unlock(&allocator->lock);
 
@@ -114,6 +142,9 @@ void rl_block_give(rl_block *block) {
     allocator->free[block->size_class] = block;
     allocator->live -= size;
     allocator->cached += size;
+    if (rl_is_heard()) rl_listener->given(block);
+    block->is_live = false;
+    atomic_store_explicit(&block->owner, NULL, memory_order_relaxed);
     pthread_mutex_unlock(&allocator->lock);
 }
 

@@ -4,6 +4,7 @@
 
 #include "backend/allocator.h"
 #include "backend/backend.h"
+#include "backend/span.h"
 #include "base/error.h"
 
 #include <stdatomic.h>
@@ -14,6 +15,7 @@ struct rl_device {
     rl_allocator allocator;
     /* Filled by the backend's rl_open_device. */
     const rl_backend *backend;
+    const rl_stopwatch *stopwatch; /* NULL if its work is done when an entry returns */
     void *context;
     char description[512];
     reel_dtype best_precision;
@@ -38,7 +40,12 @@ rl_device *rl_cpu(void);
 void rl_report_faults(void);
 
 /* Calls a backend entry, unless an error stands. */
-#define RL_RUN(device, entry, ...) \
-    (reel_ok() ? (device)->backend->entry(device, __VA_ARGS__) : (void)0)
+#define RL_RUN(device, entry, ...)                       \
+    do {                                                 \
+        if (!reel_ok()) break;                           \
+        rl_device *runs_on_ = (device);                  \
+        RL_SPAN(RL_SPAN_KERNEL, #entry, runs_on_);       \
+        runs_on_->backend->entry(runs_on_, __VA_ARGS__); \
+    } while (0)
 
 #endif

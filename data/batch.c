@@ -19,6 +19,7 @@ static void choose_samples(const rl_recipe *recipe, const rl_ticket *t, int64_t 
 reel_params rl_make_fields(const rl_recipe *recipe, const rl_ticket *ticket) {
     int64_t *indices = reel_ok() ? rl_calloc((size_t)ticket->count, sizeof *indices) : NULL;
     if (!indices) return rl_invalid;
+    RL_SPAN(RL_SPAN_DATA, "prefetch"); /* part of loader_next, on the program's own thread */
     choose_samples(recipe, ticket, indices);
     rl_request request = {indices, ticket->count, ticket->seed, ticket->epoch, ticket->position};
     reel_scope scope = reel_scope_open();

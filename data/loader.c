@@ -1,6 +1,7 @@
 /* A loader's state, and its steps. */
 #include "data/loader.h"
 
+#include "backend/span.h"
 #include "data/streams.h"
 
 #include <inttypes.h>
@@ -127,6 +128,7 @@ reel_batch reel_loader_next(reel_loader loader) {
     rl_loader *self = rl_lookup(loader, &rl_loader_class);
     rl_progress at;
     if (!self || !find_place(self, &at)) return RL_FAILED_BATCH;
+    RL_SPAN(RL_SPAN_DATA, "loader_next");
     reel_batch batch = batch_at(self, at);
     /* The other ranks know of no failure yet, and move on. */
     if (reel_ok() || self->ranks > 1) move_to(self, advance(self, at));

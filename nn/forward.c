@@ -68,6 +68,7 @@ static void take_place(const rl_module *module) {
 /* `given` and `results` may be the same array. */
 static void run(rl_module *module, bool with_relu, const reel_tensor *given, int inputs,
                 reel_tensor *results, int outputs) {
+    RL_SPAN(RL_SPAN_MODULE, module->name, .module = module->object.handle);
     reel_tensor in[REEL_OP_MAX_INPUTS] = {0}, out[REEL_OP_MAX_OUTPUTS] = {0};
     for (int i = 0; i < inputs; i++) in[i] = given[i];
     rl_module *caller = running;

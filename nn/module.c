@@ -174,14 +174,17 @@ void reel_add_module(reel_module module, const char *name, reel_module child) {
 
 void reel_add_parameter(reel_module module, const char *name, reel_tensor parameter) {
     rl_tensor *tensor = parameter ? rl_tensor_use(parameter) : NULL;
-    if (tensor && rl_make_leaf(tensor) &&
-        add_member(rl_module_use(module), name, RL_PARAMETER, &tensor->object))
-        reel_set_requires_grad(reel_evaluate(parameter), true);
+    if (!tensor || !rl_make_leaf(tensor) ||
+        !add_member(rl_module_use(module), name, RL_PARAMETER, &tensor->object))
+        return;
+    reel_set_requires_grad(reel_evaluate(parameter), true);
+    rl_set_use(&tensor->array, RL_HOLDS_PARAMETER);
 }
 
 void reel_add_buffer(reel_module module, const char *name, reel_tensor buffer) {
     rl_tensor *tensor = buffer ? rl_tensor_use(reel_evaluate(buffer)) : NULL;
-    if (tensor) add_member(rl_module_use(module), name, RL_BUFFER, &tensor->object);
+    if (tensor && add_member(rl_module_use(module), name, RL_BUFFER, &tensor->object))
+        rl_set_use(&tensor->array, RL_HOLDS_BUFFER);
 }
 
 static void *find_member(reel_module module, const char *path, bool child) {

@@ -5,6 +5,8 @@
  * holds for repeated and partial backward passes, and for second derivatives. */
 #include "nn/repeated_linear.h"
 
+#include "backend/flops.h"
+
 typedef struct extent {
     int64_t steps, rows;
     reel_dtype dtype;
@@ -33,6 +35,7 @@ static void weight_gradient(reel_op_call *call, reel_tensor g, reel_tensor x) {
     product.out.layout = rl_row_major(&REEL_SHAPE(1, shape->dim[0], shape->dim[1]));
     product.tf32 = rl_settings_now()->units.tf32;
     RL_KERNEL(matmul, &product);
+    rl_count_dot_products(&product.out, product.a.layout.shape.dim[2]);
 }
 
 /* dW = G^T X, and db is the sum of G's rows, which the engine takes. */

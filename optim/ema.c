@@ -94,6 +94,7 @@ static reel_tensor moved(const rl_param *average, const rl_param *followed, doub
 reel_status reel_ema_update(reel_ema ema) {
     rl_ema *self = rl_use(ema, &ema_class);
     if (!self || !check_not_swapped(self)) return reel_error_status();
+    RL_SPAN(RL_SPAN_OPTIMIZER, "ema_update");
     const rl_param *averages = self->average->list.items;
     int count = self->model->list.count;
     reel_scope scope = rl_scope_enter_plain(NULL);

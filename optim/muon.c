@@ -1,4 +1,5 @@
 /* Muon follows the momentum with all its singular values brought near 1. */
+#include "backend/flops.h"
 #include "optim/rules.h"
 
 /* A row-major matrix, or its transpose, as a batch of one. */
@@ -16,6 +17,7 @@ static reel_tensor product(reel_tensor a, reel_tensor b, bool transposed) {
     reel_tensor out = rl_empty(rl_compute_dtype(reel_dtype_of(a)), rl_row_major(&shape));
     rl_matmul matmul = {as_batch(a, false), as_batch(b, transposed), as_batch(out, false)};
     RL_RUN(rl_default_device(), matmul, &matmul);
+    rl_count_dot_products(&matmul.out, reel_size(a, 1));
     return out;
 }
 

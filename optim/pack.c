@@ -37,6 +37,7 @@ typedef void (*part_taker)(rl_trained *trained, rl_array part, void *context);
 /* A frozen parameter's part is a constant 0, which gets memory if it is ever written. */
 static void deal_out(rl_optim *optim, content kind, part_taker take, void *context) {
     rl_array flat = zeroed_buffer(optim, kind);
+    rl_set_use(&flat, kind == GRADIENT ? RL_HOLDS_GRADIENT : RL_HOLDS_OPTIMIZER);
     size_t offset = 0;
     for (int i = 0; i < optim->trained.count && reel_ok(); i++) {
         rl_trained *trained = &optim->trained.items[i];
@@ -52,6 +53,7 @@ static void deal_out(rl_optim *optim, content kind, part_taker take, void *conte
 }
 
 static void take_gradient(rl_trained *trained, rl_array part, void *tally) {
+    rl_set_use(&trained->tensor->array, RL_HOLDS_PARAMETER);
     rl_leaf_rehouse(rl_trained_leaf(trained), part, tally);
 }
 
@@ -65,6 +67,7 @@ void rl_pack(rl_optim *optim) {
     if (rl_is_fused(optim)) {
         optim->refusals = rl_constant(optim->device, REEL_I64, &(rl_layout){0}, (rl_number){0});
         optim->faults_seen = optim->device->faults;
+        rl_set_use(&optim->refusals, RL_HOLDS_OPTIMIZER);
         rl_array_write(&optim->refusals);
         deal_out(optim, STEP_COUNT, take_step_count, NULL);
     }
@@ -77,10 +80,12 @@ void rl_pack_moments(rl_optim *optim, int count) {
         rl_trained *trained = &optim->trained.items[i];
         rl_array like = part_for(trained, GRADIENT);
         if (optim->is_sharded) like = rl_flat_range(&like, trained->owned);
-        for (int j = 0; j < count; j++)
+        for (int j = 0; j < count; j++) {
             if (!trained->state[j].storage)
                 trained->state[j] = rl_constant(optim->device, rl_compute_dtype(like.dtype),
                                                 &like.layout, (rl_number){0});
+            rl_set_use(&trained->state[j], RL_HOLDS_OPTIMIZER);
+        }
     }
 }
 

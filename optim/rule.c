@@ -62,9 +62,11 @@ static void start(const rl_optim *optim, rl_trained *trained, double momentum, b
     for (int i = 0; i < REEL_RULE_MAX_STATE; i++)
         if (rule->state[i]) call.state[i] = reel_full_like(call.weight, 0);
     if (rule->start && reel_ok()) rule->start(&call);
-    for (int i = 0; i < REEL_RULE_MAX_STATE; i++)
+    for (int i = 0; i < REEL_RULE_MAX_STATE; i++) {
         if (rule->state[i] && call.state[i] && !trained->state[i].storage)
             trained->state[i] = first_state(optim, trained, call.state[i]);
+        rl_set_use(&trained->state[i], RL_HOLDS_OPTIMIZER);
+    }
     if (!again) memcpy(trained->number, call.number, sizeof call.number);
     leave(&here, NULL);
 }
@@ -140,6 +142,7 @@ static void adopt(rl_trained *trained, const outcome *next) {
     for (int i = 0; i < REEL_RULE_MAX_STATE; i++) {
         rl_array_drop(&trained->state[i]);
         trained->state[i] = rl_array_share(&next->state[i]);
+        rl_set_use(&trained->state[i], RL_HOLDS_OPTIMIZER);
     }
     memcpy(trained->number, next->number, sizeof next->number);
 }

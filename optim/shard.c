@@ -28,6 +28,7 @@ void rl_shard_state(rl_optim *optim, const rl_range *owned) {
             if (!trained->state[j].storage) continue;
             rl_array share = share_of(optim, trained, &trained->state[j]);
             rl_array_drop(&trained->state[j]);
+            rl_set_use(&share, RL_HOLDS_OPTIMIZER);
             trained->state[j] = share;
         }
     }

@@ -156,6 +156,7 @@ void rl_uncount_refusals(rl_optim *optim) {
 }
 
 rl_step_result rl_optim_step(rl_optim *optim, bool skip_overflow) {
+    RL_SPAN(RL_SPAN_STEP, optim->rule.name);
     rl_uncount_refusals(optim);
     rl_step_result result = {0};
     reel_scope scope = rl_scope_enter_plain(optim->device);
@@ -182,6 +183,7 @@ bool reel_optim_step(reel_optim optim) {
 reel_tensor reel_optim_grad_norm(reel_optim optim) {
     rl_optim *found = rl_lookup(optim, &rl_optim_class);
     if (!found) return rl_invalid;
+    RL_SPAN(RL_SPAN_OPTIMIZER, "grad_norm");
     reel_scope scope = rl_scope_enter_plain(found->device);
     if (found->peers)
         return rl_scope_leave_returning(scope, found->peers->gradient_norm(found->peers));

@@ -25,6 +25,7 @@
 #include <reel/ops.h>
 #include <reel/optim.h>
 #include <reel/params.h>
+#include <reel/profile.h>
 #include <reel/random.h>
 #include <reel/scope.h>
 #include <reel/state.h>

@@ -4,6 +4,8 @@
  * the result's place; and so on, to any order. */
 #include "autograd/ops/image/conv_pass.h"
 
+#include "backend/flops.h"
+
 enum { X = RL_CONV_X, Y = RL_CONV_Y, WEIGHT = RL_CONV_WEIGHT, ROLES = RL_CONV_ROLES };
 enum { BIAS = 2 };  /* the op's third input */
 enum { DEPTH = 2 }; /* the axis that a backend lacks */
@@ -23,6 +25,8 @@ static void run_on_planes(const rl_convolution *self, const reel_tensor *tensors
                     self->groups,
                     rl_settings_now()->units.tf32};
     RL_KERNEL(conv, &conv);
+    const int64_t *filter = conv.weight.layout.shape.dim;
+    rl_count_dot_products(&conv.y, filter[1] * filter[2] * filter[3]); /* alike in each pass */
 }
 
 /* One tap along the depth pairs planes of x with planes of y, in a 2-D convolution. This adds its

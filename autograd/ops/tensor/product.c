@@ -1,5 +1,7 @@
 #include "autograd/ops/tensor/product.h"
 
+#include "backend/flops.h"
+
 static bool is_blas_matrix(const rl_layout *layout) {
     int64_t rows = layout->shape.dim[1], columns = layout->shape.dim[2];
     return (layout->stride[2] == 1 && layout->stride[1] >= columns) ||
@@ -32,6 +34,7 @@ void rl_multiply(rl_view a, rl_view b, reel_tensor bias, bool relu, reel_tensor 
     product.out.layout = rl_row_major(&REEL_SHAPE(left[0], left[1], right[2]));
     product.tf32 = rl_settings_now()->units.tf32;
     RL_KERNEL(matmul, &product);
+    rl_count_dot_products(&product.out, left[2]);
 }
 
 /* A GPU's tensor cores want rows that start on 16 bytes, and cuBLASLt is several times slower

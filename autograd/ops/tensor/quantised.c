@@ -2,6 +2,7 @@
 #include "autograd/ops/tensor/quantised.h"
 
 #include "autograd/ops/op.h"
+#include "backend/flops.h"
 
 enum { PANEL_WEIGHTS = 1 << 22 };
 
@@ -150,6 +151,7 @@ static void from_packed_bytes(reel_op_call *call, reel_shape shape, int64_t rows
     linear.x.layout = rl_row_major(&REEL_SHAPE(rows, reel_size(x, -1)));
     linear.out.layout = rl_row_major(&REEL_SHAPE(rows, shape.dim[shape.rank - 1]));
     RL_KERNEL(packed_linear, &linear);
+    rl_count_dot_products(&linear.out, linear.x.layout.shape.dim[1]);
 }
 
 static void quantised_forward(reel_op_call *call) {

@@ -1,6 +1,8 @@
 /* Scaled dot-product attention: its checks, and the way to a backend's fused kernel. */
 #include "autograd/ops/transformer/attention.h"
 
+#include "backend/flops.h"
+
 enum { STATISTICS = REEL_OUT(RL_MAX_SCORE) | REEL_OUT(RL_WEIGHT_SUM) };
 enum { EVERYTHING = (REEL_IN(RL_MASK + 1) - 1) | REEL_OUT(RL_OUT) | STATISTICS };
 
@@ -56,7 +58,18 @@ static bool has_empty_input(const reel_op_call *call) {
 
 static bool ran_fused(const rl_attention *attention) {
     rl_device *device = rl_default_device();
+    RL_SPAN(RL_SPAN_KERNEL, "attention", device);
     return !reel_ok() || device->backend->attention(device, attention);
+}
+
+/* Of forward's two products. It replaces the count of those that ran in blocks, which take in keys
+ * that no query sees, so that the count is the same on every device. */
+static double forward_flops(const reel_op_call *call) {
+    if (!reel_ok()) return 0;
+    const rl_attending *how = call->attrs;
+    reel_shape q = reel_shape_of(call->in[RL_Q]), v = reel_shape_of(call->in[RL_V]);
+    return 2 * (double)(q.dim[0] * q.dim[1] * (q.dim[3] + v.dim[3])) *
+           rl_pairs_in_window(q.dim[2], v.dim[2], how->first, how->last);
 }
 
 static void attention_forward(reel_op_call *call) {
@@ -71,7 +84,9 @@ static void attention_forward(reel_op_call *call) {
     for (int i = RL_MAX_SCORE; i <= RL_WEIGHT_SUM; i++)
         rl_output(call, i, rl_compute_dtype(reel_dtype_of(q)), rl_row_major(&shape));
     rl_attention attention = describe(call);
+    double before = rl_flops;
     if (has_empty_input(call) || !ran_fused(&attention)) rl_attend_in_blocks(call);
+    rl_flops = before + forward_flops(call);
 }
 
 /* Whether q, k and v are the three parts of one projection's rows. If so, `rows` is its layout. */
@@ -117,8 +132,10 @@ static bool fused_backward(reel_op_call *call) {
 }
 
 static void attention_backward(reel_op_call *call) {
+    double before = rl_flops;
     if (has_empty_input(call) || call->needs_grad[RL_BIAS] || !fused_backward(call))
         rl_attention_gradients_in_blocks(call);
+    rl_flops = before + 2 * forward_flops(call);
 }
 
 static void attention_twin(reel_op_call *call) { rl_differentiate(call, rl_attend_at_once); }

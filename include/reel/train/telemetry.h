@@ -30,7 +30,7 @@ typedef struct reel_telemetry_options {
 #define REEL_TELEMETRY_DEFAULTS_() .progress = true, .every = 50,
 
 /* Copies the paths, and touches no file yet. The bar ends and the files close when it does. */
-#define reel_telemetry_new(...)                                                             \
+#define reel_telemetry_new(...)                                                            \
     REEL_CALL0_(reel_telemetry_new_with, reel_telemetry_options, REEL_TELEMETRY_DEFAULTS_, \
                 __VA_ARGS__)
 REEL_API reel_telemetry reel_telemetry_new_with(const reel_telemetry_options *options);
@@ -51,12 +51,12 @@ typedef struct reel_telemetry_work {
 
 /* Counts a step, after the optimizer's, and writes a line if one is due. While an error stands it
  * does nothing, except among ranks, where it still counts and takes part so that they agree. */
-#define reel_telemetry_step(...)                                                               \
+#define reel_telemetry_step(...)                                                              \
     REEL_CALL1_(reel_telemetry_step_with, reel_telemetry_work, REEL_TELEMETRY_WORK_DEFAULTS_, \
                 __VA_ARGS__, )
 REEL_API void reel_telemetry_step_with(reel_telemetry telemetry, const reel_telemetry_work *work);
 /* For a step of several batches: tells of each but the last. */
-#define reel_telemetry_batch(...)                                                               \
+#define reel_telemetry_batch(...)                                                              \
     REEL_CALL1_(reel_telemetry_batch_with, reel_telemetry_work, REEL_TELEMETRY_WORK_DEFAULTS_, \
                 __VA_ARGS__, )
 REEL_API void reel_telemetry_batch_with(reel_telemetry telemetry, const reel_telemetry_work *work);
