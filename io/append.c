@@ -118,7 +118,7 @@ static int move_tail(const rl_file *file, int64_t length, const char *stem, char
     if (info.st_size <= length) return 0;
     rl_file copy = {.descriptor = -1};
     int error = create_unused(stem, info.st_mode & 0666, &copy, saved);
-    if (error) return error;
+    if (!*saved) return error;
     error = copy_range(file, length, info.st_size, &copy);
     rl_file_close(&copy);
     if (!error) error = rl_sync_folder(*saved);

@@ -32,7 +32,7 @@ static void put_varint_field(FILE *stream, int key, uint64_t value) {
 
 static void put_bytes_field(FILE *stream, int key, const void *data, size_t length) {
     put_varint_field(stream, key, length);
-    fwrite(data, 1, length, stream);
+    (void)fwrite(data, 1, length, stream);
 }
 
 typedef struct event {

@@ -26,7 +26,7 @@ void rl_put_little_endian(FILE *stream, uint64_t value, int bytes) {
 }
 
 static void put_checked(FILE *stream, const void *data, size_t bytes) {
-    fwrite(data, 1, bytes, stream);
+    (void)fwrite(data, 1, bytes, stream);
     rl_put_little_endian(stream, masked_crc(data, bytes), 4);
 }
 

@@ -7,6 +7,7 @@
 
 uint32_t rl_crc32c(const void *data, size_t bytes);
 
+/* A failure to write shows in ferror. */
 void rl_put_little_endian(FILE *stream, uint64_t value, int bytes);
 void rl_put_record(FILE *stream, const void *data, size_t bytes);
 /* The next record's data, to be released with free. NULL at the end, or if it is torn or damaged.

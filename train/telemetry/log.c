@@ -57,11 +57,13 @@ int rl_run_log_cut(rl_run_log *log, const char *path, const char *stem,
     fclose(file);
     char *saved = NULL;
     if (!error) error = rl_set_tail_aside(path, length, stem, &saved);
+    rl_write_guard guard = rl_guard_writes();
     if (saved && log->step == RL_NEW_RUN)
         rl_log(REEL_LOG_WARNING, "a new run begins, so what %s held is now in %s", path, saved);
     else if (saved)
         rl_log(REEL_LOG_INFO, "what %s held beyond step %" PRId64 " is now in %s", path, log->step,
                saved);
+    rl_unguard_writes(&guard);
     free(saved);
     return error;
 }

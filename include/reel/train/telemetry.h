@@ -23,13 +23,13 @@ typedef struct reel_telemetry_options {
     bool progress;           /* a bar on a terminal, and a plain line now and then elsewhere */
     int64_t every;           /* a line is due at each multiple of this, and at the last step */
     int64_t steps;           /* the last step, for the bar and the time left; 0 if unknown */
-    reel_optim optim;        /* for the rate and the gradient norm; held, and may be NULL */
+    reel_optim optim;        /* for the rate and, by reel_optim_measure, the norm; may be NULL */
     reel_amp amp;            /* for the loss scale and the skipped steps; likewise */
     double flops_per_sample; /* for FLOP/s, of a batch that gives no .flops */
 } reel_telemetry_options;
 #define REEL_TELEMETRY_DEFAULTS_() .progress = true, .every = 50,
 
-/* Copies the paths, and touches no file yet. The bar ends and the files close when it does. */
+/* Copies the paths, holds the objects, and touches no file yet. Its end closes the files. */
 #define reel_telemetry_new(...)                                                            \
     REEL_CALL0_(reel_telemetry_new_with, reel_telemetry_options, REEL_TELEMETRY_DEFAULTS_, \
                 __VA_ARGS__)
