@@ -50,5 +50,6 @@ int run_loaders(void);
 int run_errors(void);
 int run_resume(void);
 int run_recorder(void);
+int run_telemetry(void);
 
 #endif
