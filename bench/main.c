@@ -1,6 +1,5 @@
 /* reel-bench: times the training steps of one workload, and prints a line of JSON. */
 #include "ceiling.h"
-#include "flop.h"
 #include "timing.h"
 
 #include <getopt.h>
@@ -131,7 +130,7 @@ static void describe(reel_device device) {
 /* The work, the memory, the threads and the ceiling are those of one rank. */
 static void print_result(const request *asked, timing steps) {
     const timing_plan *plan = &asked->plan;
-    double gflop = 1e-9 * flop_per_step(plan->work);
+    double gflop = 1e-9 * steps.flops;
     if (!reel_ok()) return;
     printf("{\"workload\": \"%s\", \"precision\": \"%s\", \"device\": \"%s\", \"ms\": %.5g, "
            "\"gflop\": %.5g, \"peak_bytes\": %zu, ",

@@ -80,8 +80,10 @@ timing time_steps(const timing_plan *plan) {
                        .bf16_transfer = plan->bf16_transfer, .sync_batch_norm = false);
     for (int i = 0; i < BATCHES; i++) run.batches[i] = work->random_batch();
 
+    double flops_before = reel_flops();
     timing result = {
         .ms = 1e3 * (plan->first_step ? time_burst(&run, 1) : median_step(&run, plan->seconds))};
+    result.flops = (reel_flops() - flops_before) / fmax((double)run.steps, 1);
     result.peak_bytes = reel_memory(reel_default_device(), REEL_MEMORY_PEAK);
     result.buckets = reel_buckets(run.optim, REEL_BUCKETS);
     result.bucket_bytes = reel_buckets(run.optim, REEL_BUCKET_BYTES);

@@ -131,20 +131,10 @@ static reel_batch random_tokens(gpt_size size) {
     return batch;
 }
 
-/* For each token, a layer multiplies by 12 width^2 weights, and attends with two products to half
- * the context on average. Backward costs twice as much as forward. */
-static double transformer_flop(gpt_size size) {
-    double per_layer = (double)size.width * (double)(12 * size.width + size.context);
-    double per_token = size.layers * per_layer + (double)(size.width * size.vocabulary);
-    return 2 * 3 * per_token * (double)(size.batch * size.context);
-}
-
 static reel_module gpt(void) { return transformer(small); }
 static reel_batch gpt_batch(void) { return random_tokens(small); }
-static double gpt_flop(void) { return transformer_flop(small); }
 static reel_module gpt2(void) { return transformer(gpt2_size()); }
 static reel_batch gpt2_batch(void) { return random_tokens(gpt2_size()); }
-static double gpt2_flop(void) { return transformer_flop(gpt2_size()); }
 
 static reel_optim clipped_adamw(reel_params params) { return reel_adamw(params, .clip_norm = 1); }
 
@@ -156,7 +146,7 @@ const workload workloads[] = {
     {"tiny", tiny, adamw, tiny_batch, mse},
     {"mlp", mlp, adamw, mlp_batch, cross_entropy},
     {"resnet", resnet, sgd, resnet_batch, cross_entropy},
-    {"gpt", gpt, clipped_adamw, gpt_batch, token_loss, gpt_flop},
-    {"gpt2", gpt2, clipped_adamw, gpt2_batch, token_loss, gpt2_flop},
+    {"gpt", gpt, clipped_adamw, gpt_batch, token_loss},
+    {"gpt2", gpt2, clipped_adamw, gpt2_batch, token_loss},
     {0},
 };

@@ -10,7 +10,6 @@ typedef struct workload {
     reel_optim (*optimizer)(reel_params params);
     reel_batch (*random_batch)(void);
     reel_tensor (*loss)(reel_tensor output, reel_tensor target);
-    double (*flop)(void); /* of a step; NULL if all its products are in layers with one weight */
 } workload;
 
 /* Ends with one whose name is NULL. */

@@ -60,6 +60,7 @@ static void wait_at_exit(void) {
 /* This thread has joined no ranks, so it makes no MPI call. */
 static void *save_snapshot(void *context) {
     rl_background *self = context;
+    RL_SPAN(RL_SPAN_CHECKPOINT, "background_save");
     is_saving_thread = true;
     reel_set_threads(1); /* the cores are the training's */
     reel_scope scope = rl_scope_enter_plain(NULL);

@@ -149,6 +149,7 @@ static reel_status unstick(void) {
 }
 
 reel_status reel_checkpoint_save_scored(reel_checkpoint checkpoint, double metric) {
+    RL_SPAN(RL_SPAN_CHECKPOINT, "checkpoint_save");
     rl_checkpoint *self = begin(checkpoint, "checkpoint_save");
     if (!self) return reel_error_status();
     finish_last_save(self);
@@ -172,6 +173,7 @@ reel_status reel_checkpoint_save(reel_checkpoint checkpoint) {
 /* It waits even while an error stands, as when a program is about to give up. But then the ranks
  * do not meet again, since one may have no checkpoint. */
 reel_status reel_checkpoint_wait(reel_checkpoint checkpoint) {
+    RL_SPAN(RL_SPAN_CHECKPOINT, "checkpoint_wait");
     rl_checkpoint *self = rl_lookup(checkpoint, &checkpoint_class);
     if (self) rl_background_join(&self->background);
     if (!rl_meet(RL_RENDEZVOUS, "checkpoint_wait", "") || !self) return reel_error_status();
@@ -199,6 +201,7 @@ static bool holds(const rl_file *file, const char *name) {
 
 /* Returns whether a file was loaded. */
 static bool load(rl_checkpoint *self, selection chosen, rl_sound_file (*open)(const char *path)) {
+    RL_SPAN(RL_SPAN_CHECKPOINT, "checkpoint_load");
     if (!self || !finish_last_save(self)) return false;
     rl_sound_file source = open(self->series.path);
     bool wanted = source.path && (!chosen.if_present || holds(&source.file, chosen.names[0]));

@@ -7,12 +7,6 @@
 #include <math.h>
 #include <string.h>
 
-char *rl_path_of_rank(const char *path, int rank) {
-    const char *slash = strrchr(path, '/'), *dot = strrchr(slash ? slash : path, '.');
-    if (!dot) dot = path + strlen(path);
-    return rl_format("%.*s.rank%d%s", (int)(dot - path), path, rank, dot);
-}
-
 static void destroy(void *object) {
     rl_recording *self = object;
     rl_hdf5_close(self->hdf5);

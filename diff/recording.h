@@ -25,7 +25,4 @@ bool rl_is_recording(const char *path);
 rl_recording *rl_recording_open(const char *path);
 rl_trace *rl_recording_trace(rl_recording *recording, int64_t step);
 
-/* "run.rank3.h5" for "run.h5": where a rank among others records. Release with free. */
-char *rl_path_of_rank(const char *path, int rank);
-
 #endif

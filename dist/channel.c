@@ -14,6 +14,7 @@ static void after_transport(rl_world *world, const rl_stashed_error *before) {
 void rl_start(rl_channel *channel, rl_collective collective, const char *what) {
     rl_world *world = rl_world_now();
     if (world->broken || collective.count == 0) return;
+    RL_SPAN(RL_SPAN_COLLECTIVE, "start_collective");
     rl_stashed_error before;
     rl_stash_error(&before);
     channel->transport->start(channel->transport, &collective, what);
@@ -24,6 +25,7 @@ void rl_start(rl_channel *channel, rl_collective collective, const char *what) {
 int64_t rl_finished(rl_channel *channel) {
     rl_world *world = rl_world_now();
     if (world->broken) return 0;
+    RL_SPAN(RL_SPAN_COLLECTIVE, "poll_collectives"); /* which is when MPI moves data */
     rl_stashed_error before;
     rl_stash_error(&before);
     int64_t finished = channel->transport->finished(channel->transport);
@@ -60,12 +62,14 @@ static void wait_on_host(rl_world *world, rl_channel *channel, const char *what)
 void rl_await(rl_channel *channel, const char *what) {
     rl_world *world = rl_world_now();
     if (world->broken) return;
+    RL_SPAN(RL_SPAN_COLLECTIVE, "await_collectives");
     if (!channel->transport->hold_device) {
         rl_this_process.waiting_at = what;
         wait_on_host(world, channel, what);
         rl_this_process.waiting_at = NULL;
         return;
     }
+    RL_SPAN(RL_SPAN_KERNEL, "wait", world->gpu_device);
     rl_stashed_error before;
     rl_stash_error(&before);
     channel->transport->hold_device(channel->transport);

@@ -76,6 +76,7 @@ static void exchange(const request *r, reel_tensor x, reel_tensor buffer) {
 }
 
 static reel_tensor collective(request r, reel_tensor x) {
+    RL_SPAN(RL_SPAN_COLLECTIVE, r.call);
     int rank = reel_world_rank(), ranks = reel_world_size();
     const rl_tensor *tensor = rl_tensor_use(x);
     reel_scope scope = rl_scope_enter_plain(tensor ? tensor->array.storage->device : NULL);

@@ -53,3 +53,9 @@ int rl_for_paths_beginning(const char *prefix, rl_path_visitor visit, void *cont
     free(folder);
     return error;
 }
+
+char *rl_path_of_rank(const char *path, int rank) {
+    const char *slash = strrchr(path, '/'), *dot = strrchr(slash ? slash : path, '.');
+    if (!dot) dot = path + strlen(path);
+    return rl_format("%.*s.rank%d%s", (int)(dot - path), path, rank, dot);
+}

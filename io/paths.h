@@ -9,6 +9,8 @@ int rl_folder_length(const char *path);
 /* Unlike realpath, this also follows a link to a file that does not exist yet. Release with free.
  */
 char *rl_follow_links(const char *path);
+/* "run.rank3.h5" for "run.h5". Release with free. */
+char *rl_path_of_rank(const char *path, int rank);
 
 /* Visits what lies in the folder of `prefix` and has a path that begins with it. Returns the errno
  * value of a folder that cannot be listed, or 0. */

@@ -2,6 +2,7 @@
 #include "backend/cuda/embedded.h"
 #include "backend/cuda/gpu.h"
 #include "backend/cuda/services.h"
+#include "backend/cuda/stopwatch.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -103,6 +104,7 @@ bool reel_module_open_device(const rl_module_services *services, rl_device *devi
     gpu->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     device->context = gpu;
     device->backend = &rl_cuda_backend;
+    device->stopwatch = &rl_cuda_stopwatch;
     device->best_precision = REEL_BF16;
     return true;
 }

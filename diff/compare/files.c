@@ -3,6 +3,7 @@
 
 #include "diff/recording.h"
 #include "io/archive.h"
+#include "io/paths.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -2,6 +2,7 @@
 
 #include "autograd/ranks.h"
 #include "diff/recording.h"
+#include "io/paths.h"
 #include "io/replace.h"
 
 #include <errno.h>

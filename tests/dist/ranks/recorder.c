@@ -1,5 +1,6 @@
 /* Each rank records into a file of its own. */
 #include "diff/recording.h"
+#include "io/paths.h"
 #include "tests/dist/ranks/problems.h"
 
 static reel_tensor train(const char *path, bool sharded) {
