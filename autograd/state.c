@@ -19,7 +19,10 @@ static char *path_for(const reel_visitor *visitor, const char *name, const char 
                     REEL_ERROR_ARGUMENT, "a piece of state needs a name with no '/', not '%s'",
                     name ? name : ""))
         return NULL;
-    return rl_format("%s%s%s", visitor->prefix, name, suffix);
+    /* Not formatted, which would be most of the cost of a snapshot. */
+    char *path = rl_calloc(strlen(visitor->prefix) + strlen(name) + strlen(suffix) + 1, 1);
+    if (path) stpcpy(stpcpy(stpcpy(path, visitor->prefix), name), suffix);
+    return path;
 }
 
 static void add(reel_visitor *visitor, const char *name, rl_state_entry entry) {

@@ -36,10 +36,10 @@ static const rl_amp *plain_amp(rl_doctor *self) {
 }
 
 static void remember_state(rl_doctor *self) {
-    self->snapshot = rl_snapshot_new();
-    rl_snapshot_add(self->snapshot, self->model);
-    rl_snapshot_add(self->snapshot, reel_current_rng());
-    if (self->options.state) rl_snapshot_add(self->snapshot, self->options.state);
+    self->snapshot = reel_snapshot_new();
+    reel_snapshot_add(self->snapshot, self->model);
+    reel_snapshot_add(self->snapshot, reel_current_rng());
+    if (self->options.state) reel_snapshot_add(self->snapshot, self->options.state);
     self->was_training = rl_calloc((size_t)self->layer_count, sizeof(bool));
     for (int i = 1; self->was_training && i < self->layer_count; i++)
         self->was_training[i] = reel_is_training(self->plain->places.items[i].module);

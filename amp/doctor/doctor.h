@@ -6,7 +6,8 @@
 #include "amp/amp.h"
 #include "amp/doctor/measure.h"
 #include "autograd/observer.h"
-#include "autograd/snapshot.h"
+
+#include <reel/snapshot.h>
 
 /* The gradients, in the fp32 run, at one port of one kind of op, in the order of their rules. */
 typedef struct rl_series {
@@ -37,7 +38,7 @@ typedef struct rl_doctor {
     RL_LIST(int) owners;             /* the layer of each */
     reel_tensor *fp32_gradients;     /* NULL for one that the loss does not depend on */
 
-    rl_snapshot *snapshot;
+    reel_snapshot snapshot;
     bool *was_training;
     int runs;
 } rl_doctor;

@@ -19,7 +19,7 @@ static reel_scope begin_run(rl_doctor *self) {
 }
 
 static void put_back(const rl_doctor *self) {
-    rl_snapshot_restore(self->snapshot);
+    reel_snapshot_restore(self->snapshot);
     for (int i = 1; i < self->layer_count; i++) {
         rl_module *module = rl_lookup(self->plain->places.items[i].module, &rl_module_class);
         if (module) module->training = self->was_training[i];

@@ -1,5 +1,4 @@
 /* Parameter lists and the state visitor. */
-#include "autograd/snapshot.h"
 #include "autograd/state.h"
 #include "tests/support/support.h"
 
@@ -84,10 +83,10 @@ TEST(bad_listings_are_refused) {
 TEST(a_snapshot_takes_training_back_any_number_of_times) {
     reel_module model = reel_sequential(reel_nn_linear(2, 2), reel_nn_batch_norm(2));
     reel_optim adam = reel_adam(reel_parameters(model));
-    rl_snapshot *snapshot = rl_snapshot_new();
-    rl_snapshot_add(snapshot, model);
-    rl_snapshot_add(snapshot, adam);
-    rl_snapshot_add(snapshot, reel_current_rng());
+    reel_snapshot snapshot = reel_snapshot_new();
+    reel_snapshot_add(snapshot, model);
+    reel_snapshot_add(snapshot, adam);
+    reel_snapshot_add(snapshot, reel_current_rng());
     reel_tensor ends[3];
     for (int attempt = 0; attempt < 3; attempt++) {
         for (int step = 0; step < 2; step++) {
@@ -98,7 +97,7 @@ TEST(a_snapshot_takes_training_back_any_number_of_times) {
         ends[attempt] = reel_add(reel_detach(reel_module_tensor(model, "0.weight")),
                                  reel_module_tensor(model, "1.running_mean"));
         reel_fail(REEL_ERROR_IO, "a standing error");
-        rl_snapshot_restore(snapshot);
+        reel_snapshot_restore(snapshot);
         assert_error(REEL_ERROR_IO, "a standing error");
         assert_int_equal(reel_optim_steps(adam), 0);
         assert_same_bits(ends[attempt], ends[0]);

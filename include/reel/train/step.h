@@ -14,6 +14,7 @@
 
 #include <reel/amp.h>
 #include <reel/data.h>
+#include <reel/snapshot.h>
 
 REEL_BEGIN_DECLS
 
@@ -63,7 +64,8 @@ typedef struct reel_failure {
     double wait;        /* seconds of back-off, if the step is retried */
 } reel_failure;
 /* Runs on every rank, with no error standing and the attempt undone. It returns failure->remedy, or
- * REEL_RETRY (beyond .retries too), REEL_SKIP_BATCH or REEL_GIVE_UP. */
+ * REEL_RETRY (beyond .retries too), REEL_SKIP_BATCH or REEL_GIVE_UP. If the attempt cannot be
+ * undone, since it has made an update, the step gives up whatever the answer. */
 typedef reel_remedy (*reel_error_callback)(void *context, const reel_failure *failure);
 
 REEL_HANDLE(reel_stepper);
@@ -78,7 +80,8 @@ typedef struct reel_stepper_options {
     reel_loss_function loss; /* give one of the two */
     reel_step_function step;
     void *context;
-    int64_t accumulate; /* batches to an update, for .loss. An epoch's last may have fewer. */
+    int64_t accumulate;    /* batches to an update, for .loss. An epoch's last may have fewer. */
+    int64_t micro_batches; /* into which each is cut at first, for .loss */
 
     int retries;                    /* of one step, not counting splits */
     double backoff, backoff_factor; /* seconds before the first retry, and their growth */
@@ -94,9 +97,9 @@ typedef struct reel_stepper_options {
     reel_error_callback on_error;
     void *error_context;
 } reel_stepper_options;
-#define REEL_STEPPER_DEFAULTS_()                                                         \
-    .accumulate = 1, .retries = 3, .backoff = 1, .backoff_factor = 2, .max_backoff = 60, \
-    .split = true,
+#define REEL_STEPPER_DEFAULTS_()                                                          \
+    .accumulate = 1, .micro_batches = 1, .retries = 3, .backoff = 1, .backoff_factor = 2, \
+    .max_backoff = 60, .split = true,
 
 /* It holds the objects. Its state, which a checkpoint must hold for a resume to be bit for bit, is
  * the split and whether the run has moved to the CPU. */
@@ -110,8 +113,9 @@ REEL_API void reel_stepper_add_optim(reel_stepper stepper, reel_optim optim);
 /* Other state (reel/state.h) that the function changes, to be put back after a failure. */
 REEL_API void reel_stepper_guard(reel_stepper stepper, reel_object object);
 
-/* Where the next step will run: the default device when the stepper was made, or the model's, or
- * the CPU after a fallback. If a checkpoint was saved after one, the model moves now. */
+/* Where the next step will run: where the parameters are, or for want of any, on the default device
+ * of when the stepper was made. If a checkpoint from after a fallback has been loaded, they move to
+ * the CPU now. */
 REEL_API reel_device reel_stepper_device(reel_stepper stepper);
 
 typedef struct reel_step_options {
