@@ -135,6 +135,13 @@ reel_batch reel_loader_next(reel_loader loader) {
     return batch;
 }
 
+reel_status reel_loader_skip(reel_loader loader) {
+    rl_loader *self = rl_use(loader, &rl_loader_class);
+    rl_progress at;
+    if (self && find_place(self, &at)) move_to(self, advance(self, at));
+    return reel_error_status();
+}
+
 static rl_progress progress_of(reel_loader loader) {
     const rl_loader *self = rl_lookup(loader, &rl_loader_class);
     rl_progress at = {0};

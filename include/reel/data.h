@@ -117,11 +117,15 @@ typedef struct reel_batch {
 
 /* Fails if there is none of that name. */
 REEL_API reel_tensor reel_field(reel_batch batch, const char *name);
+/* Samples `begin` to `end`, without `end`, as views of every field. Padding keeps its length. */
+REEL_API reel_batch reel_batch_slice(reel_batch batch, int64_t begin, int64_t end);
 
 /* The next batch, as new tensors on the default device. A loader never ends: taking an epoch's
  * last batch begins the next epoch. On failure the position does not move, except in a loader that
  * ranks share or make together: that counts every call, so that they stay at the same place. */
 REEL_API reel_batch reel_loader_next(reel_loader loader);
+/* Goes past the next batch without reading it. */
+REEL_API reel_status reel_loader_skip(reel_loader loader);
 /* Epochs finished, batches in an epoch (or REEL_ENDLESS), and batches taken over all epochs. */
 REEL_API int64_t reel_loader_epoch(reel_loader loader);
 REEL_API int64_t reel_loader_batches(reel_loader loader);
