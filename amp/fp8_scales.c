@@ -5,6 +5,7 @@
  * is on the device, in one table, and the host never reads it. */
 #include "amp/amp.h"
 #include "amp/fp8_linear.h"
+#include "autograd/leaf.h"
 #include "autograd/ranks.h"
 #include "autograd/state.h"
 #include "base/fp8.h"
@@ -120,4 +121,14 @@ reel_tensor reel_amp_fp8_scales(reel_amp amp, const char *weight) {
     reel_fail(REEL_ERROR_ARGUMENT, "'%s' is not the path of a weight that this amp has in fp8",
               weight ? weight : "");
     return rl_invalid;
+}
+
+reel_status reel_amp_to_device(reel_amp amp, reel_device device) {
+    const rl_amp *self = rl_use(amp, &rl_amp_class);
+    rl_device *target = self ? rl_device_for(device) : NULL;
+    if (!target || !self->fp8.table) return reel_error_status();
+    reel_scope scope = rl_scope_enter_plain(NULL);
+    reel_tensor table = rl_handle_of(self->fp8.table), moved = rl_on_device(table, target);
+    if (moved != table) rl_replace(table, rl_replacement_for(table, moved));
+    return rl_scope_leave(scope);
 }

@@ -84,6 +84,22 @@ void rl_end_overlap(rl_exchange *exchange) {
     rl_drop(early);
 }
 
+/* A rank that lacks some of its buckets could not match what the others send. */
+static void follow_to_cpu(rl_optim_peers *peers) {
+    rl_exchange *self = RL_EXCHANGE_OF(peers, peers);
+    if (!rl_check_joined(self)) return;
+    rl_await(self->channel, "the gradients' buckets");
+    self->channel = rl_channel_for(rl_cpu());
+    rl_listen_to_gradients(self->buckets.optim, &self->listener);
+    for (int i = 0; i < self->buckets.list.count; i++) {
+        rl_bucket *bucket = &self->buckets.list.items[i];
+        if (!bucket->memory.storage) continue;
+        rl_array_drop(&bucket->memory);
+        rl_wake_bucket(&self->buckets, bucket);
+    }
+    rl_world_now()->broken |= !reel_ok();
+}
+
 /* The optimizer is going. The world may still hold the exchange, to match what others have sent. */
 static void detach(rl_optim_peers *peers) {
     rl_exchange *self = RL_EXCHANGE_OF(peers, peers);
@@ -115,6 +131,7 @@ rl_exchange *rl_exchange_new(rl_optim *optim, const reel_data_parallel_options *
     if (!self) return NULL;
     self->sender.catch_up = catch_up;
     self->peers = rl_exchange_steps;
+    self->peers.follow_to_cpu = follow_to_cpu;
     self->peers.detach = detach;
     self->listener = (rl_leaf_listener){expect_gradient, gradient_is_ready};
     self->world_number = rl_world_now()->number;

@@ -3,15 +3,16 @@
 
 #include <string.h>
 
+void rl_drop_trained(rl_trained *trained) {
+    for (int i = 0; i < REEL_RULE_MAX_STATE; i++) rl_array_drop(&trained->state[i]);
+    rl_array_drop(&trained->device_steps);
+    rl_node_drop(trained->node);
+}
+
 static void destroy(void *object) {
     rl_optim *self = object;
     if (self->peers) self->peers->detach(self->peers);
-    for (int i = 0; i < self->trained.count; i++) {
-        rl_trained *trained = &self->trained.items[i];
-        for (int j = 0; j < REEL_RULE_MAX_STATE; j++) rl_array_drop(&trained->state[j]);
-        rl_array_drop(&trained->device_steps);
-        rl_node_drop(trained->node);
-    }
+    for (int i = 0; i < self->trained.count; i++) rl_drop_trained(&self->trained.items[i]);
     free(self->trained.items);
     free(self->groups.items);
     free(self->attrs);

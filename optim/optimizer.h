@@ -36,7 +36,8 @@ typedef struct rl_optim_peers {
     /* `applied` is whether the update was begun, which is the same on all ranks. */
     void (*finish)(struct rl_optim_peers *self, bool agreed, bool applied);
     reel_tensor (*gradient_norm)(struct rl_optim_peers *self);
-    void (*detach)(struct rl_optim_peers *self); /* the optimizer is being destroyed */
+    void (*follow_to_cpu)(struct rl_optim_peers *self); /* the optimizer has moved there */
+    void (*detach)(struct rl_optim_peers *self);        /* the optimizer is being destroyed */
 } rl_optim_peers;
 
 typedef struct rl_optim {
@@ -88,6 +89,9 @@ reel_optim rl_optim_new(reel_params params, const reel_rule *rule,
                         const reel_optim_options *options, rl_update update);
 /* NULL, with an error, unless the tensor is one of the optimizer's. */
 rl_trained *rl_find_trained(const rl_optim *optim, const rl_tensor *tensor, const char *name);
+
+/* Lets go of its members. */
+void rl_drop_trained(rl_trained *trained);
 
 bool rl_check_group(const reel_rule *rule, const rl_update *update, const rl_group *group);
 

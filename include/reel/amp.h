@@ -87,6 +87,9 @@ REEL_API reel_status reel_amp_backward_with(reel_amp amp, reel_tensor loss,
  * update was applied. Several optimizers may share one `amp`. */
 REEL_API bool reel_amp_step(reel_amp amp, reel_optim optim);
 
+/* Moves fp8's scales, to follow the model. The formats stay as they were chosen. */
+REEL_API reel_status reel_amp_to_device(reel_amp amp, reel_device device);
+
 REEL_API reel_dtype reel_amp_dtype(reel_amp amp);
 REEL_API double reel_amp_scale(reel_amp amp);
 REEL_API int64_t reel_amp_skipped(reel_amp amp); /* steps skipped so far */

@@ -54,6 +54,10 @@ REEL_API reel_tensor reel_optim_grad_norm(reel_optim optim);
  * at most. Ranks set it alike. The second gives the last step's, or NULL if it noted none. */
 REEL_API void reel_optim_measure(reel_optim optim, bool enabled);
 REEL_API reel_tensor reel_optim_last_grad_norm(reel_optim optim);
+/* Moves the optimizer's state, and those of its parameters that reel_module_to_device has not moved
+ * already. Gradients are cleared. After a failure no value is lost, and it can be called again. A
+ * data-parallel optimizer moves only to the CPU, and on all ranks between the same two steps. */
+REEL_API reel_status reel_optim_to_device(reel_optim optim, reel_device device);
 /* A copy of one tensor of a parameter's state, by PyTorch's name for it, such as "exp_avg". */
 REEL_API reel_tensor reel_optim_state(reel_optim optim, reel_tensor parameter, const char *name);
 
