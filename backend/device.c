@@ -1,6 +1,7 @@
 #include "backend/device.h"
 
 #include "backend/cpu/cpu.h"
+#include "backend/memory_limit.h"
 #include "backend/module.h"
 #include "base/heap.h"
 #include "base/options.h"
@@ -37,7 +38,10 @@ static bool ensure_open(struct place *place, reel_device id) {
         device->attention_cap = ATTENTION_CAP;
         snprintf(device->name, sizeof device->name, place == &cpu ? "cpu" : "cuda:%d", id.index);
         rl_allocator_init(&device->allocator);
-        place->open = openers[id.kind](device);
+        bool opened = openers[id.kind](device);
+        if (opened)
+            device->allocator.limit = rl_memory_limit_in(getenv("REEL_MEMORY_LIMIT"), device->name);
+        place->open = opened;
     }
     pthread_mutex_unlock(&lock);
     return place->open;
