@@ -28,6 +28,7 @@
 #include <reel/profile.h>
 #include <reel/random.h>
 #include <reel/scope.h>
+#include <reel/snapshot.h>
 #include <reel/state.h>
 #include <reel/tensor.h>
 #include <reel/train.h>

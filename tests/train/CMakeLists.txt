@@ -1,1 +1,18 @@
+reel_test(train_step SOURCES test_step.c step_faults.c step_rig.c ../programs/process.c)
+set(step_runs train_step)
+if(TARGET reel_cuda_simulated)
+  reel_add_run(simulated_train_step test_train_step
+    REEL_TEST_DEVICE=cuda REEL_SIMULATOR_DEVICES=4 REEL_SIMULATOR_QUICK=1)
+  reel_run_on_simulator(simulated_train_step)
+  list(APPEND step_runs simulated_train_step)
+endif()
+if(TARGET dist_launch)
+  target_link_libraries(test_train_step PRIVATE dist_launch)
+  add_dependencies(test_train_step reel_mpi)
+  set_property(TEST ${step_runs} APPEND PROPERTY ENVIRONMENT REEL_MPI_MODULE=$<TARGET_FILE:reel_mpi>)
+  if(NCCL_INCLUDE_DIR)
+    target_compile_definitions(test_train_step PRIVATE HAS_NCCL)
+  endif()
+endif()
+
 reel_other_tests(train_ LIBRARIES reel_test_scratch deps::Jansson)

@@ -4,6 +4,7 @@
 
 #include "autograd/object.h"
 
+#include <reel/snapshot.h>
 #include <reel/train/step.h>
 
 enum { RL_MAX_MICRO_BATCHES = 1 << 30 };

@@ -14,7 +14,6 @@
 
 #include <reel/amp.h>
 #include <reel/data.h>
-#include <reel/snapshot.h>
 
 REEL_BEGIN_DECLS
 
