@@ -44,7 +44,7 @@ function(reel_part name)
   target_link_libraries(reel_internal PRIVATE reel_${name})
 endfunction()
 
-foreach(folder base backend autograd io nn optim data amp dist checkpoint diff profile train)
+foreach(folder base backend autograd io nn optim data amp dist checkpoint diff machine profile train)
   add_subdirectory(${folder})
 endforeach()
 

@@ -3,6 +3,7 @@
 #include "backend/cpu/cpu.h"
 #include "backend/memory_limit.h"
 #include "backend/module.h"
+#include "backend/survey.h"
 #include "base/heap.h"
 #include "base/options.h"
 #include "base/place.h"
@@ -63,6 +64,12 @@ rl_device *rl_device_for(reel_device id) {
     if (ensure_open(&gpus[id.index], id)) return device;
     reel_fail(REEL_ERROR_DEVICE, "cannot use %s: %s", device->name, device->description);
     return NULL;
+}
+
+rl_device *rl_device_if_open(reel_device id) {
+    if (id.kind == REEL_DEVICE_CPU && id.index == 0) return rl_cpu();
+    bool is_gpu = id.kind == REEL_DEVICE_CUDA && id.index >= 0 && id.index < MAX_GPUS;
+    return is_gpu && gpus[id.index].open ? &gpus[id.index].device : NULL;
 }
 
 /* The local rank's, unless the launcher shows each task just one. */

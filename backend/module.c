@@ -1,5 +1,7 @@
 #include "backend/module.h"
 
+#include "backend/survey.h"
+
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
@@ -10,9 +12,9 @@ static const rl_module_services services = {
     sizeof(rl_backend), sizeof(rl_device), reel_ok, reel_fail, rl_log,
     rl_block_take,      rl_block_give};
 
-static bool refuse(rl_device *device, const char *reason, const char *detail) {
-    snprintf(device->description, sizeof device->description, "%s%s", reason, detail ? detail : "");
-    return false;
+static void *refuse(char *why, size_t size, const char *reason, const char *detail) {
+    snprintf(why, size, "%s%s", reason, detail ? detail : "");
+    return NULL;
 }
 
 /* NVIDIA's libraries take a noticeable time to load, so look for the driver before them. */
@@ -26,29 +28,43 @@ void rl_path_beside_library(const char *name, char *path, size_t size) {
              slash ? library.dli_fname : "", name);
 }
 
-bool rl_open_cuda_module(rl_device *device) {
+static void *find_in_cuda_module(const char *name, char *why, size_t size) {
     char beside[PATH_MAX];
     const char *path = secure_getenv("REEL_CUDA_MODULE");
     if (!path || !*path) {
         if (!RL_HAS_CUDA)
-            return refuse(device,
+            return refuse(why, size,
                           "this build of Reel has no CUDA backend, because CMake found no CUDA "
                           "toolkit with cuDNN 9",
                           NULL);
         if (!has_driver())
-            return refuse(device, "there is no NVIDIA driver: libcuda.so.1 cannot be loaded", NULL);
+            return refuse(why, size, "there is no NVIDIA driver: libcuda.so.1 cannot be loaded",
+                          NULL);
         rl_path_beside_library("reel-cuda.so", beside, sizeof beside);
         path = beside;
     }
     void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    void *symbol = module ? dlsym(module, RL_MODULE_ENTRY) : NULL;
+    void *symbol = module ? dlsym(module, name) : NULL;
     if (!symbol)
         return refuse(
-            device,
+            why, size,
             "the CUDA module, or a CUDA library that it needs, cannot be loaded: ", dlerror());
+    return symbol;
+}
+
+bool rl_open_cuda_module(rl_device *device) {
+    void *symbol =
+        find_in_cuda_module(RL_MODULE_ENTRY, device->description, sizeof device->description);
+    if (!symbol) return false;
     rl_module_entry *entry;
     memcpy(&entry, &symbol, sizeof entry);
     return entry(&services, device);
+}
+
+const rl_cuda_survey *rl_survey_cuda(char *why, size_t size) {
+    const rl_cuda_survey *survey = find_in_cuda_module(RL_SURVEY_ENTRY, why, size);
+    if (!survey || survey->size == sizeof *survey) return survey;
+    return refuse(why, size, "the CUDA module is from another build of Reel", NULL);
 }
 
 bool rl_expects_gpu(void) { return has_driver(); }

@@ -14,7 +14,7 @@ typedef struct rl_module_services {
     void (*give)(rl_block *block);
 } rl_module_services;
 
-/* The module's one export: an rl_open_device that is also given the services. */
+/* The module's entry: an rl_open_device that is also given the services. */
 typedef bool rl_module_entry(const rl_module_services *services, rl_device *device);
 #define RL_MODULE_ENTRY "reel_module_open_device"
 

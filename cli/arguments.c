@@ -11,8 +11,8 @@
 enum { FIRST_FLAG = 256 }; /* getopt_long's codes for flags lie above those of characters */
 
 static void print_help(const command *chosen, const flag *const *flags) {
-    printf("Usage: reel %s [FLAG]... [--] %s\n%s\n\n", chosen->name, chosen->operands,
-           chosen->details);
+    printf("Usage: reel %s [FLAG]...%s%s\n%s\n\n", chosen->name,
+           chosen->operand_count ? " [--] " : "", chosen->operands, chosen->details);
     for (; *flags; flags++) {
         int length =
             printf("  --%s %s", (*flags)->name, (*flags)->argument ? (*flags)->argument : "");
@@ -63,7 +63,8 @@ char **parse_arguments(const command *chosen, int argc, char **argv) {
     }
     if (argc - optind != chosen->operand_count)
         reel_fail(REEL_ERROR_ARGUMENT, "%s takes %s, but was given %d operand%s", chosen->name,
-                  chosen->operands, argc - optind, argc - optind == 1 ? "" : "s");
+                  chosen->operand_count ? chosen->operands : "no operand", argc - optind,
+                  argc - optind == 1 ? "" : "s");
     return reel_ok() ? argv + optind : NULL;
 }
 

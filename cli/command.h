@@ -26,7 +26,10 @@ typedef struct command {
     bool (*compare)(char **operands);
 } command;
 
-extern const command inspect_command, convert_command, diff_command;
+extern const command inspect_command, convert_command, diff_command, info_command;
+
+/* The logger of every command. */
+void log_safely(void *context, reel_log_level level, const char *message);
 
 /* Sets the flags and returns the operands. NULL after --help, or with an error. */
 char **parse_arguments(const command *chosen, int argc, char **argv);

@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const command *const commands[] = {&inspect_command, &convert_command, &diff_command, NULL};
+static const command *const commands[] = {&inspect_command, &convert_command, &diff_command,
+                                          &info_command, NULL};
 
 static void print_help(FILE *stream) {
     fputs("Usage: reel COMMAND [FLAG]... OPERAND...\n\n", stream);
@@ -20,7 +21,7 @@ static void print_help(FILE *stream) {
 }
 
 /* A message may hold a path, and a file's own name can be as hostile as the names in it. */
-static void log_safely(void *context, reel_log_level level, const char *message) {
+void log_safely(void *context, reel_log_level level, const char *message) {
     (void)context;
     fprintf(stderr, "reel: %s%s\n", level == REEL_LOG_WARNING ? "warning: " : "",
             PRINTABLE(message));

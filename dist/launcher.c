@@ -40,12 +40,13 @@ static bool can_rendezvous(void) {
     return getenv("PMIX_RANK") || getenv("PMI_RANK") || getenv("OMPI_COMM_WORLD_RANK");
 }
 
-static rl_mpi_entry *load_module(launcher found) {
+static void *find_in_module(const char *name, char *why, size_t size) {
     char beside[PATH_MAX];
     const char *path = secure_getenv("REEL_MPI_MODULE");
     if (!path || !*path) {
         if (!RL_HAS_MPI) {
-            refuse(found, "this build of Reel has no MPI", "");
+            snprintf(why, size,
+                     "this build of Reel has no MPI, because CMake found none or REEL_MPI is off");
             return NULL;
         }
         rl_path_beside_library("reel-mpi.so", beside, sizeof beside);
@@ -53,8 +54,23 @@ static rl_mpi_entry *load_module(launcher found) {
     }
     /* Global, because MPI's own plug-ins look for its symbols. */
     void *module = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
-    void *symbol = module ? dlsym(module, RL_MPI_ENTRY) : NULL;
-    if (!symbol) refuse(found, "Reel's MPI module cannot be loaded: ", dlerror());
+    void *symbol = module ? dlsym(module, name) : NULL;
+    if (!symbol) snprintf(why, size, "Reel's MPI module cannot be loaded: %s", dlerror());
+    return symbol;
+}
+
+bool rl_describe_mpi(char *text, size_t size) {
+    void *symbol = find_in_module(RL_MPI_VERSION, text, size);
+    rl_mpi_version *version;
+    memcpy(&version, &symbol, sizeof version);
+    if (version) version(text, size);
+    return version != NULL;
+}
+
+static rl_mpi_entry *load_module(launcher found) {
+    char why[PATH_MAX];
+    void *symbol = find_in_module(RL_MPI_ENTRY, why, sizeof why);
+    if (!symbol) refuse(found, why, "");
     rl_mpi_entry *entry;
     memcpy(&entry, &symbol, sizeof entry);
     return entry;

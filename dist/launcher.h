@@ -7,4 +7,7 @@
 /* Fills world->mpi. Returns false, with no error, if the process is alone. */
 bool rl_open_mpi(rl_world *world, const void *communicator);
 
+/* Loads the MPI module but does not start MPI. Writes its version, or else why it cannot. */
+bool rl_describe_mpi(char *text, size_t size);
+
 #endif

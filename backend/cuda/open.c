@@ -1,6 +1,7 @@
 /* The module's entry: finds out whether a GPU can be used, and prepares it. */
+#include "backend/cuda/open.h"
+
 #include "backend/cuda/embedded.h"
-#include "backend/cuda/gpu.h"
 #include "backend/cuda/services.h"
 #include "backend/cuda/stopwatch.h"
 
@@ -38,6 +39,19 @@ static bool exists(rl_device *device) {
     return false;
 }
 
+bool rl_gpu_suits(rl_device *device, struct cudaDeviceProp *facts) {
+    if (!exists(device)) return false;
+    cudaError_t status = cudaGetDeviceProperties(facts, device->id.index);
+    int architecture = 10 * facts->major + facts->minor;
+    cudaGetLastError();
+    if (status != cudaSuccess)
+        describe(device, "CUDA cannot start on it: %s", cudaGetErrorString(status));
+    else if (architecture < OLDEST_ARCHITECTURE)
+        describe(device, "%s is sm_%d, and Reel needs sm_%d or newer", facts->name, architecture,
+                 OLDEST_ARCHITECTURE);
+    return status == cudaSuccess && architecture >= OLDEST_ARCHITECTURE;
+}
+
 static cudaError_t load_kernels(rl_gpu *gpu) {
 #define NAME(name) #name,
 #define PAIR_NAMES(name) #name "_f32", #name "_f64",
@@ -63,22 +77,15 @@ static cudaError_t prepare(rl_gpu *gpu) {
     return status;
 }
 
-static bool open_gpu(rl_gpu *gpu) {
+static bool open_gpu(rl_gpu *gpu, const struct cudaDeviceProp *facts) {
     rl_device *device = gpu->device;
-    struct cudaDeviceProp facts = {0};
-    cudaError_t status = cudaGetDeviceProperties(&facts, device->id.index);
-    gpu->architecture = 10 * facts.major + facts.minor;
-    gpu->multiprocessors = facts.multiProcessorCount;
-    if (status == cudaSuccess && gpu->architecture < OLDEST_ARCHITECTURE) {
-        describe(device, "%s is sm_%d, and Reel needs sm_%d or newer", facts.name,
-                 gpu->architecture, OLDEST_ARCHITECTURE);
-        return false;
-    }
-    if (status == cudaSuccess) status = prepare(gpu);
+    gpu->architecture = 10 * facts->major + facts->minor;
+    gpu->multiprocessors = facts->multiProcessorCount;
+    cudaError_t status = prepare(gpu);
     cudaGetLastError();
     if (status == cudaSuccess)
-        describe(device, "%s, sm_%d, %zu MiB", facts.name, gpu->architecture,
-                 facts.totalGlobalMem >> 20);
+        describe(device, "%s, sm_%d, %zu MiB", facts->name, gpu->architecture,
+                 facts->totalGlobalMem >> 20);
     else
         describe(device, "CUDA cannot start on it: %s", cudaGetErrorString(status));
     return status == cudaSuccess;
@@ -93,10 +100,11 @@ bool reel_module_open_device(const rl_module_services *services, rl_device *devi
         return false;
     }
     rl_use_services(services);
-    rl_gpu *gpu = exists(device) ? rl_calloc(1, sizeof *gpu) : NULL;
+    struct cudaDeviceProp facts = {0};
+    rl_gpu *gpu = rl_gpu_suits(device, &facts) ? rl_calloc(1, sizeof *gpu) : NULL;
     if (!gpu) return false;
     gpu->device = device;
-    if (!open_gpu(gpu)) {
+    if (!open_gpu(gpu, &facts)) {
         free(gpu);
         return false;
     }

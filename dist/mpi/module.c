@@ -1,6 +1,9 @@
 /* Starting and ending MPI, the roll call, and notes. */
 #include "dist/mpi/transport.h"
 
+#include <stdio.h>
+#include <string.h>
+
 enum { ROLL_CALL = 1, NOTE };
 
 static MPI_Comm everyone; /* its duplicates inherit its error handler */
@@ -90,6 +93,15 @@ static bool find_host(rl_mpi *mpi) {
                   &host) &&
            RL_MPI(MPI_Comm_rank, host, &mpi->local_rank) &&
            RL_MPI(MPI_Bcast, &mpi->host, 1, MPI_INT, 0, host) && RL_MPI(MPI_Comm_free, &host);
+}
+
+REEL_API rl_mpi_version reel_module_mpi_version;
+
+void reel_module_mpi_version(char *text, size_t size) {
+    char whole[MPI_MAX_LIBRARY_VERSION_STRING] = "";
+    MPI_Get_library_version(whole, &(int){0});
+    for (char *tab; (tab = strchr(whole, '\t'));) *tab = ' ';
+    snprintf(text, size, "%.*s", (int)strcspn(whole, ",\n"), whole);
 }
 
 REEL_API rl_mpi_entry reel_module_open_mpi;

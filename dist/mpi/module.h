@@ -31,10 +31,14 @@ typedef struct rl_mpi {
 
 typedef void (*rl_fail_function)(reel_status status, const char *format, ...) REEL_PRINTF(2, 3);
 
-/* The module's one export. `size` is sizeof(rl_mpi), and `communicator` an MPI_Comm's address or
+/* The module's entry. `size` is sizeof(rl_mpi), and `communicator` an MPI_Comm's address or
  * NULL. It is collective, and has no deadline. */
 typedef bool rl_mpi_entry(rl_mpi *mpi, size_t size, const void *communicator,
                           rl_fail_function fail);
 #define RL_MPI_ENTRY "reel_module_open_mpi"
+
+/* Its other export: the first line of the library's account of itself. It does not start MPI. */
+typedef void rl_mpi_version(char *text, size_t size);
+#define RL_MPI_VERSION "reel_module_mpi_version"
 
 #endif

@@ -20,6 +20,7 @@
 #include <reel/dlpack.h>
 #include <reel/error.h>
 #include <reel/files.h>
+#include <reel/machine.h>
 #include <reel/module.h>
 #include <reel/nn.h>
 #include <reel/ops.h>

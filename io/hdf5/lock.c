@@ -2,6 +2,7 @@
  * default prints. Reel's handler is in place only while Reel holds the lock. */
 #include "io/archive.h"
 #include "io/hdf5/internal.h"
+#include "io/hdf5/version.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -76,6 +77,12 @@ static void end_turn(void) {
 void rl_hdf5_start(void) {
     await_turn();
     H5open();
+    end_turn();
+}
+
+void rl_hdf5_version(unsigned *major, unsigned *minor, unsigned *patch) {
+    await_turn();
+    H5get_libversion(major, minor, patch);
     end_turn();
 }
 

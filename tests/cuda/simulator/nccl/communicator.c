@@ -37,6 +37,11 @@ const char *ncclGetErrorString(ncclResult_t result) {
 }
 
 /* The descriptor stays open, as the id is good for as long as its maker lives. */
+ncclResult_t ncclGetVersion(int *version) {
+    *version = NCCL_VERSION_CODE;
+    return ncclSuccess;
+}
+
 ncclResult_t ncclGetUniqueId(ncclUniqueId *uniqueId) {
     SIM_CALL(sim_nccl_failure(ncclSystemError));
     int file = memfd_create("simulated-nccl", MFD_CLOEXEC);

@@ -100,6 +100,7 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device) {
         .l2CacheSize = 50 << 20,
         .unifiedAddressing = 1,
         .pciBusID = device,
+        .uuid = {{(char)0xF1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, (char)device}},
     };
     return cudaSuccess;
 }
