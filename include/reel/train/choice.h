@@ -26,10 +26,11 @@ typedef struct reel_choice_options {
      * timed, unless `device` or `precision` rules it out. */
     const char *checkpoint;
 
-    /* With `step`, each device and precision is timed and the fastest is kept. For each, `build`
+    /* With these two, each device and precision is timed and the fastest is kept. For each, `build`
      * makes the model, amp and optimizer, on the default device and in a scope that closes
      * afterwards. `step` runs one whole step, in a scope of its own, and returns its loss. One that
-     * fails, or whose loss is not finite, is passed over. `build` may be NULL. */
+     * fails, or whose loss is not finite, is passed over. With only one setting to
+     * choose from, nothing is timed. */
     void (*build)(void *context, reel_dtype precision);
     reel_tensor (*step)(void *context);
     void *context;
