@@ -29,7 +29,7 @@ static reel_tensor take_step(void *context) {
     const job *self = context;
     if (self->precision == self->failing) reel_fail(REEL_ERROR_MEMORY, "no room");
     if (self->precision != self->fast) usleep(100000);
-    reel_tensor loss = reel_sum(reel_forward(self->net, reel_loader_next(self->data).x));
+    reel_tensor loss = reel_sum(reel_forward(self->net, reel_loader_next(self->data).x), REEL_ALL_AXES, false);
     reel_backward(loss);
     reel_optim_step(self->optim);
     return self->precision == self->diverging ? reel_div(loss, reel_scalar(0)) : loss;
@@ -78,7 +78,7 @@ TEST(a_saved_device_that_is_gone_is_named_and_can_be_overridden) {
 }
 
 static reel_loader new_loader(void) {
-    reel_tensor x = reel_reshape(reel_to_dtype(reel_arange(0, 20, 1, REEL_I64), REEL_F32), REEL_SHAPE(10, 2));
+    reel_tensor x = reel_reshape(reel_arange(20, REEL_F32), REEL_SHAPE(10, 2));
     return reel_loader_new(reel_dataset_of(x, x), .batch = 3, .shuffle = true);
 }
 
