@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
+#include <zlib.h>
 
 static void write_string(const char *path, const char *text) {
     FILE *file = fopen(path, "w");
@@ -180,6 +181,37 @@ TEST(converts_a_table) {
     assert_ended(RUN(PROGRAM, "convert", "t.h5", "u.csv"), 2, "no format that Reel writes");
 }
 
+TEST(info_describes_the_machine) {
+    outcome run = RUN("env", "OMP_NUM_THREADS=3", "REEL_CPU=portable", PROGRAM, "info", "--json");
+    assert_succeeded(run);
+    json_t *facts = json_loads(run.out, 0, NULL);
+    const char *name = "", *zlib = "", *tf32 = "", *bf16 = "";
+    json_int_t threads = 0, free_bytes = 0, total_bytes = 0;
+    assert_int_equal(json_unpack(facts, "{sI s{s{ss}} s[{ss sI sI s{s{ss} s{ss}}}]}", "threads",
+                                 &threads, "libraries", "zlib", "version", &zlib, "devices", "name",
+                                 &name, "free_bytes", &free_bytes, "total_bytes", &total_bytes,
+                                 "precisions", "tf32", "level", &tf32, "bf16", "level", &bf16),
+                     0);
+    assert_int_equal(threads, 3);
+    assert_string_equal(zlib, zlibVersion());
+    assert_string_equal(name, "cpu");
+    assert_in_range(total_bytes, 1, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+    assert_in_range(free_bytes, 1, total_bytes);
+    assert_string_equal(tf32, "unsupported");
+    assert_string_equal(bf16, "emulated");
+    json_decref(facts);
+    assert_ended(RUN(PROGRAM, "info", "cpu"), 2, "takes no operand");
+}
+
+TEST(info_says_why_cuda_and_mpi_are_unavailable) {
+    outcome run =
+        RUN("env", "REEL_CUDA_MODULE=/no-cuda.so", "REEL_MPI_MODULE=/no-mpi.so", PROGRAM, "info");
+    assert_printed(run, "CUDA: unavailable: the CUDA module", "cannot be loaded: /no-cuda.so",
+                   "MPI: unavailable: Reel's MPI module cannot be loaded: /no-mpi.so",
+                   "GiB free of");
+    assert_string_equal(run.err, "");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         FOLDER_CASE(follows_the_conventions),
@@ -189,6 +221,8 @@ int main(void) {
         FOLDER_CASE(names_and_values_survive_every_format),
         FOLDER_CASE(takes_the_weights_of_a_checkpoint),
         FOLDER_CASE(converts_a_table),
+        FOLDER_CASE(info_describes_the_machine),
+        FOLDER_CASE(info_says_why_cuda_and_mpi_are_unavailable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

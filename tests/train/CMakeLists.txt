@@ -15,4 +15,13 @@ if(TARGET dist_launch)
   endif()
 endif()
 
+add_executable(train_victim victim.c)
+target_link_libraries(train_victim PRIVATE reel reel_common)
+reel_test(train_unattended SOURCES test_unattended.c ../programs/process.c)
+if(TARGET dist_launch)
+  target_link_libraries(test_train_unattended PRIVATE dist_launch)
+endif()
+target_compile_definitions(test_train_unattended PRIVATE VICTIM="$<TARGET_FILE:train_victim>")
+add_dependencies(test_train_unattended train_victim)
+
 reel_other_tests(train_ LIBRARIES reel_test_scratch deps::Jansson)

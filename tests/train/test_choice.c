@@ -29,13 +29,15 @@ static reel_tensor take_step(void *context) {
     const job *self = context;
     if (self->precision == self->failing) reel_fail(REEL_ERROR_MEMORY, "no room");
     if (self->precision != self->fast) usleep(100000);
-    reel_tensor loss = reel_sum(reel_forward(self->net, reel_loader_next(self->data).x), REEL_ALL_AXES, false);
+    reel_tensor loss =
+        reel_sum(reel_forward(self->net, reel_loader_next(self->data).x), REEL_ALL_AXES, false);
     reel_backward(loss);
     reel_optim_step(self->optim);
     return self->precision == self->diverging ? reel_div(loss, reel_scalar(0)) : loss;
 }
 
-#define BENCHMARK(self) .build = build, .step = take_step, .context = &(self), .timed_steps = 1, .warmup_steps = 1
+#define BENCHMARK(self) \
+    .build = build, .step = take_step, .context = &(self), .timed_steps = 1, .warmup_steps = 1
 
 static void save(reel_choice choice) {
     reel_checkpoint run = reel_checkpoint_new("run.h5", .keep = 2);

@@ -30,9 +30,12 @@ static void *signal_when_ready(void *number) {
     return NULL;
 }
 
+/* Open MPI leaks. */
 static outcome run_on(int ranks, const char *path, const char *fault) {
 #ifdef MPIRUN
-    if (ranks > 1) return LAUNCH(ranks, SHARED_MEMORY, VICTIM, path, fault);
+    if (ranks > 1)
+        return LAUNCH(ranks, SHARED_MEMORY, "-x", "LSAN_OPTIONS=detect_leaks=0", VICTIM, path,
+                      fault);
 #endif
     assert_int_equal(ranks, 1);
     return RUN(VICTIM, path, fault);
@@ -78,7 +81,8 @@ TEST(a_hang_is_located_though_the_streams_are_locked) {
     assert_ended(run_on(1, "run.h5", "forward"), REEL_EXIT_WATCHDOG,
                  "watchdog: step 3 has outlasted its limit of 0.4 s (learning): in trap, in module "
                  "1.1. Exiting with status 123");
-    assert_ended(run_on(1, "run.h5", "backward"), REEL_EXIT_WATCHDOG, "step 3", "in gradient of trap");
+    assert_ended(run_on(1, "run.h5", "backward"), REEL_EXIT_WATCHDOG, "step 3",
+                 "in gradient of trap");
     assert_ended(run_on(1, "run.h5", "save"), REEL_EXIT_WATCHDOG,
                  "the save after step 300 has outlasted its limit of 0.2 s: outside any op");
     assert_false(file_exists("run.h5"));
@@ -166,10 +170,11 @@ TEST(a_signal_to_one_rank_or_to_mpirun_stops_all) {
 }
 
 TEST(the_stuck_rank_and_the_one_that_waits_both_speak) {
-    assert_ended(run_on(2, "run.h5", "forward"), REEL_EXIT_WATCHDOG,
-                 "rank 1: watchdog: step 3 has outlasted its limit of 0.4 s (learning): in trap",
-                 "rank 0: watchdog: step 3 has outlasted its limit of 0.4 s (learning): waiting for "
-                 "the other ranks at ");
+    assert_ended(
+        run_on(2, "run.h5", "forward"), REEL_EXIT_WATCHDOG,
+        "rank 1: watchdog: step 3 has outlasted its limit of 0.4 s (learning): in trap",
+        "rank 0: watchdog: step 3 has outlasted its limit of 0.4 s (learning): waiting for "
+        "the other ranks at ");
 }
 
 TEST(ranks_benchmark_together_and_choose_alike) {

@@ -27,7 +27,8 @@ static void hang(void) {
 /* Tells the test whom to signal. */
 static void announce(pid_t target) {
     FILE *file = fopen("ready.tmp", "w");
-    if (!file || fprintf(file, "%d", (int)target) < 0 || fclose(file) || rename("ready.tmp", "ready"))
+    if (!file || fprintf(file, "%d", (int)target) < 0 || fclose(file) ||
+        rename("ready.tmp", "ready"))
         abort();
 }
 
@@ -56,7 +57,8 @@ typedef struct run {
 
 static void build(void *context, reel_dtype precision) {
     run *self = context;
-    self->net = reel_sequential(reel_nn_linear(4, 8), reel_sequential(reel_nn_relu(), reel_nn_function(trap)),
+    self->net = reel_sequential(reel_nn_linear(4, 8),
+                                reel_sequential(reel_nn_relu(), reel_nn_function(trap)),
                                 reel_nn_dropout(0.25), reel_nn_linear(8, 3));
     self->amp = reel_amp_new(.dtype = precision);
     self->optim = reel_adamw(reel_parameters(self->net), .lr = 1e-2);
@@ -136,17 +138,18 @@ int main(int argc, char **argv) {
     reel_join_world(.timeout = 120);
     bool is_pressed = is_planned("budget") && is_last_rank();
     reel_stop stop = reel_stop_new(.signals = true, .budget_seconds = is_pressed ? 0.3 : INFINITY);
-    reel_dataset set =
-        reel_dataset_of(reel_randn(REEL_SHAPE(50, 4), REEL_F32), reel_randint(REEL_SHAPE(50), 0, 3));
+    reel_dataset set = reel_dataset_of(reel_randn(REEL_SHAPE(50, 4), REEL_F32),
+                                       reel_randint(REEL_SHAPE(50), 0, 3));
     run self = {.data = reel_loader_new(set, .batch = 8, .shuffle = true)};
     reel_choice choice = choose(argv[1], &self);
     build(&self, reel_choice_precision(choice));
-    reel_checkpoint checkpoint = reel_checkpoint_new(argv[1], .model = self.net, .optim = self.optim,
-                                                     .amp = self.amp, .loader = self.data);
+    reel_checkpoint checkpoint = reel_checkpoint_new(
+        argv[1], .model = self.net, .optim = self.optim, .amp = self.amp, .loader = self.data);
     reel_checkpoint_add(checkpoint, REEL_CHOICE_NAME, choice);
     reel_checkpoint_add(checkpoint, "nothing", reel_stateful_new(list_nothing, NULL));
     reel_checkpoint_resume(checkpoint);
-    printf("rank %d starts at step %d in %s\n", reel_world_rank(), (int)reel_loader_steps(self.data),
+    printf("rank %d starts at step %d in %s\n", reel_world_rank(),
+           (int)reel_loader_steps(self.data),
            reel_precision_name(reel_choice_precision(choice), true));
     train(&self, checkpoint, stop);
     bool stopped = reel_stop_why(stop) != REEL_STOP_NONE;

@@ -1,4 +1,5 @@
-/* What is asked for comes first, then what the checkpoint holds, and then the best that is found. */
+/* What is asked for comes first, then what the checkpoint holds, and then the best that is found.
+ */
 #include "train/choice/choice.h"
 
 #include "autograd/object.h"
@@ -61,10 +62,11 @@ static bool read_saved(const char *path, record *saved) {
     reel_checkpoint_add(run, REEL_CHOICE_NAME, reel_stateful_new(list_record, saved));
     bool found = reel_checkpoint_peek(run, REEL_CHOICE_NAME);
     reel_scope_close(scope);
-    return found && RL_REQUIRE((saved->kind == REEL_DEVICE_CPU || saved->kind == REEL_DEVICE_CUDA) &&
-                                   saved->index >= 0 && saved->index <= INT16_MAX &&
-                                   is_a_precision(saved->precision),
-                               REEL_ERROR_FORMAT, "%s holds an unknown device or precision", path);
+    return found &&
+           RL_REQUIRE((saved->kind == REEL_DEVICE_CPU || saved->kind == REEL_DEVICE_CUDA) &&
+                          saved->index >= 0 && saved->index <= INT16_MAX &&
+                          is_a_precision(saved->precision),
+                      REEL_ERROR_FORMAT, "%s holds an unknown device or precision", path);
 }
 
 static const char *setting(const char *variable, const char *given) {
@@ -120,7 +122,8 @@ static void check_ranks_agree(const rl_candidates *found) {
     for (int i = 0; i < found->device_count; i++) hash = hash * 31 + 1 + found->devices[i].kind;
     for (int i = 0; i < found->precision_count; i++) hash = hash * 31 + 3 + found->precisions[i];
     double own = hash % (1 << 24);
-    RL_REQUIRE(!reel_any_rank(reel_sum_over_ranks(own) != own * reel_world_size()), REEL_ERROR_RANKS,
+    RL_REQUIRE(!reel_any_rank(reel_sum_over_ranks(own) != own * reel_world_size()),
+               REEL_ERROR_RANKS,
                "the ranks ask for different devices or precisions: compare their options, "
                "REEL_DEVICE and REEL_PRECISION");
 }
@@ -144,9 +147,10 @@ static void settle_untimed(choice *self, const rl_candidates *found) {
 static void choose(choice *self, reel_choice_options options) {
     rl_candidates found = {0};
     parse_precisions(options.precision, &found);
-    RL_REQUIRE(options.step || found.precision_count <= 1, REEL_ERROR_ARGUMENT,
-               "only the benchmark can choose among \"%s\": give .build and .step, or one precision",
-               options.precision);
+    RL_REQUIRE(
+        options.step || found.precision_count <= 1, REEL_ERROR_ARGUMENT,
+        "only the benchmark can choose among \"%s\": give .build and .step, or one precision",
+        options.precision);
     record saved = {0};
     char saved_name[32];
     if (read_saved(options.checkpoint, &saved)) {

@@ -16,7 +16,8 @@ typedef struct rl_candidates {
 
 /* Adds the devices that the name allows, the best first, and at least one unless it fails. With
  * `every_kind` they are one GPU of each model, and the CPU. It is collective. */
-void rl_find_devices(const char *name, size_t min_free_bytes, bool every_kind, rl_candidates *found);
+void rl_find_devices(const char *name, size_t min_free_bytes, bool every_kind,
+                     rl_candidates *found);
 
 /* The problems are on the heap. */
 typedef RL_LIST(reel_trial) rl_trials;

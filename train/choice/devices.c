@@ -60,7 +60,8 @@ static gpu add_freest_gpus(size_t min_free_bytes, bool every_kind, rl_candidates
     if (!gpus) return (gpu){0, {.obstacle = "there is none"}};
     for (int i = 0; i < count; i++) gpus[i] = (gpu){i, reel_device_hardware(REEL_CUDA(i))};
     qsort(gpus, (size_t)count, sizeof *gpus, freest_first);
-    for (const gpu *each = gpus; each < gpus + count && (every_kind || !found->device_count); each++)
+    for (const gpu *each = gpus; each < gpus + count && (every_kind || !found->device_count);
+         each++)
         if (!*each->hardware.obstacle && each->hardware.free_bytes >= min_free_bytes &&
             !has_model(found, gpus, each) && opens(REEL_CUDA(each->index)))
             add(found, REEL_CUDA(each->index));
