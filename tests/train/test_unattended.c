@@ -52,7 +52,7 @@ static void assert_stops(int ranks, const char *fault, int number, const char *w
 static void assert_resumes_to_the_same_bits(int ranks) {
     outcome resumed = run_on(ranks, "broken.h5", "none");
     assert_succeeded(resumed);
-    assert_in_range(number_after(resumed.out, "starts at step "), 3, 299);
+    assert_in_range(number_after(resumed.out, "starts at step "), 3, 19);
     assert_succeeded(run_on(ranks, "whole.h5", "none"));
     assert_true(same_checkpoints("broken.h5", "whole.h5"));
 }
@@ -84,7 +84,7 @@ TEST(a_hang_is_located_though_the_streams_are_locked) {
     assert_ended(run_on(1, "run.h5", "backward"), REEL_EXIT_WATCHDOG, "step 3",
                  "in gradient of trap");
     assert_ended(run_on(1, "run.h5", "save"), REEL_EXIT_WATCHDOG,
-                 "the save after step 300 has outlasted its limit of 0.2 s: outside any op");
+                 "the save after step 20 has outlasted its limit of 0.2 s: outside any op");
     assert_false(file_exists("run.h5"));
 }
 

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { STEPS = 300, UNLUCKY_STEP = 3 };
+enum { STEPS = 20, UNLUCKY_STEP = 3 };
 
 static const char *fault;
 static int64_t step;
@@ -83,13 +83,15 @@ static reel_tensor take_step(void *context) {
     return loss;
 }
 
-/* From the unlucky step on, a run that is to be interrupted is slow enough for that. */
+/* From the unlucky step on, a run that is to be interrupted is slow enough for that. The signal
+ * cuts the sleep short. */
 static void await_fate(void) {
     if (strikes("signal") || strikes("suspend")) announce(getpid());
     if (strikes("signal-launcher")) announce(getppid());
     if (strikes("suspend")) raise(SIGSTOP);
     if (is_planned("slow-start") && step == 1) usleep(600000);
-    if (step >= UNLUCKY_STEP && (strstr(fault, "signal") || is_planned("budget"))) usleep(50000);
+    if (step >= UNLUCKY_STEP && is_last_rank() && strstr(fault, "signal")) sleep(1);
+    if (is_planned("budget")) usleep(50000);
 }
 
 static reel_watchdog new_watchdog(void) {
@@ -137,7 +139,7 @@ int main(int argc, char **argv) {
     reel_scope all = reel_scope_open();
     reel_join_world(.timeout = 120);
     bool is_pressed = is_planned("budget") && is_last_rank();
-    reel_stop stop = reel_stop_new(.signals = true, .budget_seconds = is_pressed ? 0.3 : INFINITY);
+    reel_stop stop = reel_stop_new(.signals = true, .budget_seconds = is_pressed ? 0.15 : INFINITY);
     reel_dataset set = reel_dataset_of(reel_randn(REEL_SHAPE(50, 4), REEL_F32),
                                        reel_randint(REEL_SHAPE(50), 0, 3));
     run self = {.data = reel_loader_new(set, .batch = 8, .shuffle = true)};
