@@ -39,7 +39,8 @@ static reel_tensor fp8_memory(bool wanted, int64_t rows, int64_t columns) {
 static fp8_pair to_fp8(const layer *self, int role, const rl_view *x, bool plain, bool transposed) {
     const int64_t *dim = x->layout.shape.dim;
     fp8_pair pair = {fp8_memory(plain, dim[0], dim[1]), fp8_memory(transposed, dim[1], dim[0])};
-    rl_view table = rl_read(self->use.table);
+    rl_view table =
+        self->use.records ? rl_array_write(rl_array_of(self->use.table)) : rl_read(self->use.table);
     if (!reel_ok() || !(plain || transposed)) return pair;
     const int64_t *stride = table.layout.stride;
     float *column = (float *)table.data + self->use.layer * stride[1] + role;

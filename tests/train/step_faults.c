@@ -97,7 +97,7 @@ TEST(giving_up_leaves_the_run_as_it_was) {
 
 /* Among ranks only the first one's callback asks for the skip. */
 TEST(the_callback_may_skip_or_insist) {
-    build_both((rig_design){0});
+    build_both((rig_design){.format = REEL_F8_E4M3});
     ATTACH(&whole, .accumulate = 2);
     ATTACH(&broken, .accumulate = 2, .retries = 1);
     broken.overrules = reel_world_rank() == 0;

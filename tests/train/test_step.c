@@ -193,13 +193,20 @@ TEST(the_environment_limits_memory) {
                  "out of memory", "under a limit of 65536");
 }
 
+static void expect_to_pass(outcome job, const char *last_words) {
+    if (job.status != 0) fputs(job.out, stderr);
+    assert_ended(job, 0, last_words);
+}
+
+TEST(one_process_recovers) { expect_to_pass(RUN(program, "rank"), "1 ranks recovered"); }
+
 TEST(all_ranks_recover_together) {
 #ifndef HAS_NCCL
     if (test_device().kind != REEL_DEVICE_CPU) skip();
 #endif
 #ifdef MPIRUN
     setenv("LSAN_OPTIONS", "detect_leaks=0", 1); /* Open MPI leaks */
-    assert_ended(LAUNCH(3, SHARED_MEMORY, program, "rank"), 0, "3 ranks recovered");
+    expect_to_pass(LAUNCH(3, SHARED_MEMORY, program, "rank"), "3 ranks recovered");
 #else
     skip();
 #endif
@@ -219,8 +226,6 @@ static int allocate(void) {
     reel_evaluate(reel_rand(REEL_SHAPE(1 << 20), REEL_F32));
     return reel_scope_close(all) != REEL_OK;
 }
-
-TEST(one_process_recovers) { assert_ended(RUN(program, "rank"), 0, "1 ranks recovered"); }
 
 int main(int argc, char **argv) {
     if (argc > 1) return strcmp(argv[1], "rank") == 0 ? be_a_rank() : allocate();
