@@ -32,7 +32,7 @@ function(gpu_suite name source)
     set(libraries reel_on_gpu)
   endif()
   # These need nothing internal, so they too leave their copy of Reel out of the bundle.
-  if(name MATCHES "^(anomaly|device|dlpack|doctor|training|fp8_training)$")
+  if(name MATCHES "^(anomaly|device|dlpack|doctor|profile|training|fp8_training)$")
     list(APPEND libraries reel)
   endif()
   reel_test(cuda_${name} SOURCES ${source} LIBRARIES ${libraries})
