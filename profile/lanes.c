@@ -1,9 +1,9 @@
 /* Each thread's stack of open spans. Its time and FLOPs go to the innermost one. */
 #include "backend/flops.h"
+#include "base/clock.h"
 #include "base/place.h"
 #include "profile/profile.h"
 
-#include <time.h>
 #include <unistd.h>
 
 /* The innermost `ranges` of its `depth` spans are ranges of a GPU's tools too. Only this thread can
@@ -15,9 +15,7 @@ static _Thread_local struct {
 } thread;
 
 int64_t rl_profile_now(const rl_profile *self) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec - self->epoch;
+    return (int64_t)(1e9 * rl_seconds_now()) - self->epoch;
 }
 
 static void close_ranges(int depth) {

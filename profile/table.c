@@ -22,7 +22,7 @@ static void print_heading(const rl_profile *self, FILE *stream) {
         fprintf(stream, "It was to begin after %" PRId64 " steps, and there were %" PRId64 ".\n",
                 self->options.skip_steps, self->steps_skipped);
     if (self->kernels_untimed)
-        fprintf(stream, "The GPU gave no time for %" PRId64 " kernels.\n", self->kernels_untimed);
+        fprintf(stream, "Kernels that the GPU did not time: %" PRId64 ".\n", self->kernels_untimed);
     if (self->events_dropped && self->options.trace_events)
         fprintf(stream, "The trace has the first %d events, and lacks %" PRId64 ".\n",
                 self->events.count, self->events_dropped);

@@ -2,6 +2,8 @@
 #include "tests/cuda/simulator/simulator.h"
 #include "tests/cuda/small_run.h"
 
+#include <string.h>
+
 static void take_steps(const small_run *run, int count) {
     reel_scope scope = reel_scope_open();
     for (int step = 0; step < count; step++) reel_scope_keep_only(scope, small_run_step(run, 0));
@@ -130,6 +132,21 @@ TEST(batches_of_a_dataset_on_the_gpu_need_no_wait) {
     assert_values(doubled.x, 0, 0, 2, 9, 4, 6, 9);
 }
 
+TEST(a_profile_reads_its_times_later_and_outlives_a_failed_event) {
+    reel_tensor x = reel_evaluate(reel_randn(REEL_SHAPE(2, 2), REEL_F32));
+    reel_profile profile = reel_profile_start();
+    reel_matmul(x, x);
+    int64_t waits = simulator_count().host_waits;
+    simulator_fail_call("cudaEventRecord", 7);
+    for (int i = 0; i < 600; i++) reel_matmul(x, x);
+    assert_int_equal(simulator_count().host_waits, waits);
+    char table[4096] = "";
+    FILE *stream = fmemopen(table, sizeof table - 1, "w");
+    assert_int_equal(reel_profile_print(profile, stream, 1), REEL_OK);
+    fclose(stream);
+    assert_non_null(strstr(table, "Times are the GPU's.\nKernels that the GPU did not time: 1."));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(a_steady_step_prepares_nothing_and_only_fp16_waits),
@@ -139,6 +156,7 @@ int main(void) {
         CASE(an_epilogue_that_cublaslt_refuses_is_applied_afterwards),
         CASE(timing_tries_several_engines_and_the_default_one),
         CASE(batches_of_a_dataset_on_the_gpu_need_no_wait),
+        CASE(a_profile_reads_its_times_later_and_outlives_a_failed_event),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -41,8 +41,8 @@ TEST(times_are_the_devices) {
               matmul = reel_profile_find(profile, REEL_BY_OP, "matmul", REEL_PHASE_FORWARD)->self;
     assert_true(sleep.host_seconds >= 0.02 && sleep.seconds == 0 && matmul.seconds > 0);
     assert_int_equal(matmul.flops, PRODUCTS * 2 * 2 * 2 * 2);
-    /* The simulator's clock counts 10 us for each job in a stream. */
-    if (is_simulated()) assert_float_equal(matmul.seconds, PRODUCTS * 1e-5, 1e-7);
+    /* The simulator's clock counts 10 us for each entry of a stream: a product, and its mark. */
+    if (is_simulated()) assert_float_equal(matmul.seconds, PRODUCTS * 2e-5, 1e-7);
     reel_profile_save_trace(profile, "trace.json");
     const char *on_gpu = strstr(read_trace("trace.json")->lines, "[cuda:");
     assert_non_null(on_gpu);
