@@ -3,6 +3,8 @@
 #define REEL_TRAIN_H
 
 #include <reel/train/choice.h>
+#include <reel/train/fit.h>
+#include <reel/train/metrics.h>
 #include <reel/train/step.h>
 #include <reel/train/stop.h>
 #include <reel/train/telemetry.h>

@@ -85,10 +85,11 @@ static const struct {
     const char *name;
     int (*run)(void);
 } suites[] = {
-    {"collectives", run_collectives}, {"start", run_start},       {"gradients", run_gradients},
-    {"buckets", run_buckets},         {"gpt", run_gpt},           {"batch_norm", run_batch_norm},
-    {"sharding", run_sharding},       {"loaders", run_loaders},   {"errors", run_errors},
-    {"resume", run_resume},           {"recorder", run_recorder}, {"telemetry", run_telemetry},
+    {"collectives", run_collectives}, {"start", run_start},     {"gradients", run_gradients},
+    {"buckets", run_buckets},         {"gpt", run_gpt},         {"batch_norm", run_batch_norm},
+    {"sharding", run_sharding},       {"loaders", run_loaders}, {"errors", run_errors},
+    {"resume", run_resume},           {"trainer", run_trainer}, {"recorder", run_recorder},
+    {"telemetry", run_telemetry},
 };
 
 static bool is_chosen(const char *name, int argc, char **argv) {

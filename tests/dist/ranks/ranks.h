@@ -49,6 +49,7 @@ int run_sharding(void);
 int run_loaders(void);
 int run_errors(void);
 int run_resume(void);
+int run_trainer(void);
 int run_recorder(void);
 int run_telemetry(void);
 

@@ -1,0 +1,105 @@
+/* One step, and what follows every step. */
+#include "train/fit/run.h"
+
+#include <reel/profile.h>
+
+/* What training and validation have in common. */
+reel_stepper_options rl_fit_stepper_options(const rl_fit *run) {
+    const reel_fit_options *o = &run->o;
+    reel_stepper_options how;
+    reel_stepper_defaults(&how, sizeof how);
+    how.model = o->model;
+    how.amp = o->amp;
+    how.context = o->context;
+    how.retries = o->retries;
+    how.backoff = o->backoff;
+    how.split = o->split;
+    how.on_error = o->on_error;
+    how.error_context = o->callback_context;
+    return how;
+}
+
+void rl_fit_measure_pass(void *metrics, const reel_pass *pass) {
+    if (pass->batch.size == 0) return;
+    reel_metrics_update(metrics, .loss = pass->loss, .count = pass->details.count,
+                        .output = pass->details.output, .target = pass->details.target,
+                        .batch = pass->batch);
+}
+
+static void after_pass(void *context, const reel_pass *pass) {
+    rl_fit *run = context;
+    if (run->o.train_metrics) rl_fit_measure_pass(run->o.train_metrics, pass);
+    if (run->o.dry_run) run->peak_of_passes = reel_memory(reel_default_device(), REEL_MEMORY_PEAK);
+}
+
+void rl_fit_make_stepper(rl_fit *run) {
+    const reel_fit_options *o = &run->o;
+    reel_stepper_options how = rl_fit_stepper_options(run);
+    how.optim = o->optim;
+    how.loader = o->loader;
+    how.loss = o->loss;
+    how.step = o->step;
+    how.accumulate = o->accumulate;
+    how.micro_batches = o->micro_batches;
+    how.cpu_fallback = o->cpu_fallback;
+    how.undo_updates = o->undo_updates;
+    how.on_pass = o->train_metrics || o->dry_run ? after_pass : NULL;
+    how.pass_context = run;
+    run->stepper = reel_stepper_new_with(&how);
+    for (int i = 1; i < run->optim_count; i++) reel_stepper_add_optim(run->stepper, run->optims[i]);
+    const reel_object guarded[] = {o->state, o->rank_state, o->train_metrics};
+    for (int i = 0; i < RL_COUNT(guarded); i++)
+        if (guarded[i]) reel_stepper_guard(run->stepper, guarded[i]);
+}
+
+void rl_fit_call(rl_fit *run, reel_fit_callback callback, reel_fit_event event) {
+    if (!callback) return;
+    event.step = run->at.step;
+    event.epoch = run->at.epoch;
+    event.telemetry = run->telemetry;
+    reel_watchdog_phase(run->o.watchdog, "a callback");
+    reel_scope scope = reel_scope_open();
+    if (reel_ok()) callback(run->o.callback_context, &event);
+    reel_scope_close(scope);
+    run->stop_asked |= reel_any_rank(event.stop);
+}
+
+static reel_step_report leave_out_step(const rl_fit *run, int64_t epoch) {
+    reel_step_report report = {.dropped = true, .device = reel_stepper_device(run->stepper)};
+    for (; report.batches < run->o.accumulate && reel_loader_epoch(run->o.loader) == epoch;
+         report.batches++)
+        reel_loader_skip(run->o.loader);
+    reel_barrier();
+    return report;
+}
+
+static void follow_step(rl_fit *run, const reel_step_report *report, double flops) {
+    if (report->applied && run->o.ema) reel_ema_update(run->o.ema);
+    rl_fit_watch_loss(run, report);
+    reel_watchdog_phase(run->o.watchdog, "logging");
+    reel_telemetry_step(run->telemetry, .loss = report->loss, .samples = report->samples,
+                        .count = (double)report->count, .flops = flops,
+                        .waited = report->data_wait);
+    rl_fit_call(run, run->o.on_step, (reel_fit_event){.report = *report});
+}
+
+bool rl_fit_step(rl_fit *run) {
+    int64_t epoch = reel_loader_epoch(run->o.loader);
+    double flops = reel_flops();
+    reel_watchdog_step(run->o.watchdog, run->at.step + 1);
+    reel_scope scope = reel_scope_open();
+    reel_step_report report = rl_fit_leaves_out(run, run->at.step + 1)
+                                  ? leave_out_step(run, epoch)
+                                  : reel_take_step(run->stepper);
+    bool succeeded = reel_ok();
+    if (succeeded) {
+        run->at.step++;
+        run->at.epoch += reel_loader_epoch(run->o.loader) != epoch;
+        run->unsaved = true;
+        run->result.validated = false;
+        reel_use_device(report.device);
+        follow_step(run, &report, reel_flops() - flops);
+    }
+    reel_scope_close(scope);
+    return succeeded;
+}
