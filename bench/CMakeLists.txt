@@ -1,5 +1,5 @@
 add_executable(reel-bench main.c ceiling.c timing.c workloads.c)
-target_compile_definitions(reel-bench PRIVATE _DEFAULT_SOURCE)
+target_compile_definitions(reel-bench PRIVATE _GNU_SOURCE)
 target_link_libraries(reel-bench PRIVATE reel::reel OpenMP::OpenMP_C)
 
 # The ceiling is the processor's, so its loops are optimised in every kind of build.

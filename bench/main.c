@@ -25,6 +25,7 @@ static void print_usage(FILE *stream) {
           "  --device NAME     auto (the default), cpu, cuda or cuda:N\n"
           "  --seconds S       how long to measure, after the warm-up (default 2)\n"
           "  --first-step      time only the first step, with its planning and compiling\n"
+          "  --trainer         run the steps through reel_fit, with its bar and both logs\n"
           "  --ceiling         also measure the CPU's peak rate, and give a step's time at it\n"
           "  --unrepeatable    on a GPU, allow the faster kernels whose results may vary\n"
           "  --describe        with no workload: only say what the device is\n"
@@ -66,6 +67,7 @@ static request parse_request(int argc, char **argv) {
         {"device", required_argument, NULL, 'd'},
         {"seconds", required_argument, NULL, 's'},
         {"first-step", no_argument, NULL, 'f'},
+        {"trainer", no_argument, NULL, 't'},
         {"ceiling", no_argument, NULL, 'c'},
         {"unrepeatable", no_argument, NULL, 'u'},
         {"describe", no_argument, NULL, 'D'},
@@ -84,6 +86,7 @@ static request parse_request(int argc, char **argv) {
         case 'd': asked.device = optarg; break;
         case 's': asked.plan.seconds = parse_seconds(optarg); break;
         case 'f': asked.plan.first_step = true; break;
+        case 't': asked.plan.trainer = true; break;
         case 'c': asked.ceiling = true; break;
         case 'u': asked.unrepeatable = true; break;
         case 'D': asked.describe = true; break;
@@ -97,6 +100,8 @@ static request parse_request(int argc, char **argv) {
         asked.plan.work = parse_workload(argc - optind, argv + optind);
     else if (optind < argc)
         reel_fail(REEL_ERROR_ARGUMENT, "--describe times nothing, so it takes no workload");
+    if (asked.plan.trainer && asked.plan.first_step)
+        reel_fail(REEL_ERROR_ARGUMENT, "--trainer times a run under way, and not --first-step");
     if (!reel_ok()) refuse();
     return asked;
 }

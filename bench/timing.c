@@ -2,7 +2,11 @@
 
 #include "clock.h"
 
+#include <errno.h>
+#include <ftw.h>
+#include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { BATCHES = 8, MIN_WARM_UP_STEPS = 3, MIN_BURSTS = 5, MAX_BURSTS = 100 };
 
@@ -67,6 +71,71 @@ static double median_step(trainer *run, double seconds) {
     return median(bursts, count);
 }
 
+/* The same steps through reel_fit. A burst is whole lines of its logs, so that their cost counts.
+ */
+
+enum { STEPS_TO_A_LINE = 50 };
+
+typedef struct stopwatch {
+    int64_t steps; /* to a burst */
+    double started, bursts[MAX_BURSTS];
+    int count;
+} stopwatch;
+
+/* The loader only counts samples, since the plain steps pay for no loading either. */
+static reel_tensor next_loss(void *context, reel_batch counted, reel_loss_details *details) {
+    (void)counted, (void)details;
+    trainer *run = context;
+    reel_batch batch = run->batches[run->steps++ % BATCHES];
+    return run->work->loss(reel_forward(run->model, batch.x), batch.y);
+}
+
+/* The first step opens the logs, and is not timed. */
+static void watch_step(void *context, reel_fit_event *event) {
+    stopwatch *watch = context;
+    if ((event->step - 1) % watch->steps != 0) return;
+    reel_synchronize(reel_default_device());
+    double now = seconds_now();
+    if (event->step > 1)
+        watch->bursts[watch->count++] = (now - watch->started) / (double)watch->steps;
+    watch->started = now;
+}
+
+static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *walk) {
+    (void)info, (void)type, (void)walk;
+    return remove(path);
+}
+
+static void fit_with_logs(trainer *run, stopwatch *watch, int64_t steps) {
+    char folder[PATH_MAX], file[PATH_MAX + 16];
+    snprintf(folder, sizeof folder, "%s/reel-bench-XXXXXX",
+             getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+    bool has_folder = mkdtemp(folder);
+    if (!has_folder) reel_fail(REEL_ERROR_IO, "cannot make %s: %s", folder, strerror(errno));
+    snprintf(file, sizeof file, "%s/run.jsonl", folder);
+    int64_t size = run->batches[0].size;
+    reel_dataset samples = reel_dataset_of(
+        reel_to_device(reel_zeros(REEL_SHAPE(size * 1000), REEL_U8), REEL_CPU), NULL);
+    reel_fit(.model = run->model, .loss = next_loss, .context = run, .optim = run->optim,
+             .amp = run->amp, .steps = steps, .split = false, .jsonl = file, .tensorboard = folder,
+             .loader = reel_loader_new(samples, .batch = size, .sharding = REEL_UNSHARDED),
+             .log_steps = STEPS_TO_A_LINE, .stop = reel_stop_new(), .watchdog = reel_watchdog_new(),
+             .on_step = watch_step, .callback_context = watch);
+    if (has_folder) nftw(folder, remove_entry, 2, FTW_DEPTH | FTW_PHYS);
+}
+
+static double median_step_of_trainer(trainer *run, double seconds) {
+    double lines = seconds / fmax(warm_up(run, seconds / 4), 1e-7) / STEPS_TO_A_LINE;
+    stopwatch watch = {STEPS_TO_A_LINE * (int64_t)fmax(1, lines / MAX_BURSTS)};
+    fit_with_logs(run, &watch, 1 + watch.steps * (int64_t)fmax(1, fmin(lines, MAX_BURSTS)));
+    return watch.count ? median(watch.bursts, watch.count) : NAN;
+}
+
+static double seconds_of_a_step(trainer *run, const timing_plan *plan) {
+    if (plan->first_step) return time_burst(run, 1);
+    return (plan->trainer ? median_step_of_trainer : median_step)(run, plan->seconds);
+}
+
 timing time_steps(const timing_plan *plan) {
     const workload *work = plan->work;
     reel_scope scope = reel_scope_open();
@@ -81,8 +150,7 @@ timing time_steps(const timing_plan *plan) {
     for (int i = 0; i < BATCHES; i++) run.batches[i] = work->random_batch();
 
     double flops_before = reel_flops();
-    timing result = {
-        .ms = 1e3 * (plan->first_step ? time_burst(&run, 1) : median_step(&run, plan->seconds))};
+    timing result = {.ms = 1e3 * seconds_of_a_step(&run, plan)};
     result.flops = (reel_flops() - flops_before) / fmax((double)run.steps, 1);
     result.peak_bytes = reel_memory(reel_default_device(), REEL_MEMORY_PEAK);
     result.buckets = reel_buckets(run.optim, REEL_BUCKETS);

@@ -10,6 +10,7 @@ typedef struct timing_plan {
     bool master_weights;
     double seconds;
     bool first_step; /* time only that, with all that it prepares */
+    bool trainer;    /* run the steps through reel_fit */
     bool shard_optimizer, bf16_transfer;
 } timing_plan;
 

@@ -69,8 +69,16 @@ TEST(wrong_arguments_are_named) {
     assert_ended(BENCH("tiny", "--fast"), WRONG_USAGE, "--fast");
 }
 
+TEST(the_trainer_is_timed_with_its_telemetry) {
+    outcome run = BENCH("tiny", "--trainer");
+    assert_ended(run, 0, " samples/s");
+    assert_true(number_after(run.out, "\"ms\": ") > 0);
+    assert_ended(BENCH("tiny", "--trainer", "--first-step"), WRONG_USAGE, "--first-step");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        FOLDER_CASE(the_trainer_is_timed_with_its_telemetry),
         FOLDER_CASE(tiny_runs_in_each_precision),
         FOLDER_CASE(mlp_is_the_reference_model),
         FOLDER_CASE(resnet_is_the_reference_model),
