@@ -1,7 +1,7 @@
 add_executable(minimal minimal.c)
 target_link_libraries(minimal PRIVATE reel::reel)
 
-add_library(example_support OBJECT flags.c progress.c)
+add_library(example_support OBJECT flags.c training.c)
 target_compile_definitions(example_support PUBLIC _DEFAULT_SOURCE)
 target_link_libraries(example_support PUBLIC reel::reel)
 

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { EXIT_USAGE = 2 };
+enum { EXIT_USAGE = 2, STEPS_TO_A_LINE = 50 };
 
 enum {
     DEVICE = 1,
@@ -15,6 +15,15 @@ enum {
     CHECKPOINT,
     SAVE_EVERY,
     STOP_AFTER,
+    SAVE_MINUTES,
+    TIME_BUDGET,
+    WATCHDOG,
+    ROLLBACKS,
+    VALIDATE_EVERY,
+    LOG,
+    TENSORBOARD,
+    LOG_EVERY,
+    DRY_RUN,
     DATA,
     SHARD_OPTIMIZER,
     BF16_TRANSFER,
@@ -31,6 +40,15 @@ static const struct option shared_options[] = {
     {"checkpoint", required_argument, NULL, CHECKPOINT},
     {"save-every", required_argument, NULL, SAVE_EVERY},
     {"stop-after", required_argument, NULL, STOP_AFTER},
+    {"save-minutes", required_argument, NULL, SAVE_MINUTES},
+    {"time-budget", required_argument, NULL, TIME_BUDGET},
+    {"watchdog", required_argument, NULL, WATCHDOG},
+    {"rollbacks", required_argument, NULL, ROLLBACKS},
+    {"validate-every", required_argument, NULL, VALIDATE_EVERY},
+    {"log", required_argument, NULL, LOG},
+    {"tensorboard", required_argument, NULL, TENSORBOARD},
+    {"log-every", required_argument, NULL, LOG_EVERY},
+    {"dry-run", no_argument, NULL, DRY_RUN},
     {"data", required_argument, NULL, DATA},
     {"shard-optimizer", no_argument, NULL, SHARD_OPTIMIZER},
     {"bf16-transfer", no_argument, NULL, BF16_TRANSFER},
@@ -72,7 +90,20 @@ static void print_help(const char *program, const usage *example) {
     if (example->data) printf("                     (default %s)\n", example->data);
     for (const own_flag *flag = example->own_flags; flag->name; flag++) print_own_flag(flag);
     printf("  --help             print this\n\n"
-           "Under mpirun or srun, the ranks train one model:\n"
+           "For a long run:\n"
+           "  --dry-run          only try one step, and report its memory\n"
+           "  --save-minutes X   also save X minutes after the last save\n"
+           "  --time-budget X    save and stop in time to take at most X seconds\n"
+           "  --watchdog X       exit with status %d if a step takes more than X seconds\n"
+           "  --rollbacks N      if the run diverges, go back to the checkpoint, up to N times\n"
+           "  --validate-every N also validate every N steps\n"
+           "  --log FILE         write JSON Lines\n"
+           "  --tensorboard DIR  write event files\n"
+           "  --log-every N      steps to a line of either (default %d)\n"
+           "With --checkpoint, SIGTERM, SIGINT and SIGUSR1 save and stop it too. The status is\n"
+           "then %d: run the same command again to go on.\n\n",
+           REEL_EXIT_WATCHDOG, STEPS_TO_A_LINE, REEL_EXIT_REQUEUE);
+    printf("Under mpirun or srun, the ranks train one model:\n"
            "  --shard-optimizer  each keeps only its share of the optimizer's state\n"
            "  --bf16-transfer    gradients travel in bf16\n"
            "  --timeout X        seconds that one may wait for the others (default %g)\n",
@@ -104,10 +135,10 @@ static double parse_real(const char *flag, const char *text) {
     return value;
 }
 
-static double parse_timeout(const char *text) {
-    double seconds = parse_real("--timeout", text);
-    if (seconds == 0) reel_fail(REEL_ERROR_ARGUMENT, "--timeout must be above 0");
-    return seconds;
+static double parse_time(const char *flag, const char *text) {
+    double time = parse_real(flag, text);
+    if (time == 0) reel_fail(REEL_ERROR_ARGUMENT, "%s must be above 0", flag);
+    return time;
 }
 
 static bool set_own_flag(const own_flag *flag, const char *value) {
@@ -125,16 +156,30 @@ static bool set_own_flag(const own_flag *flag, const char *value) {
 static bool set_flag(flags *given, int option, const char *value) {
     switch (option) {
     case DEVICE: given->device = value; break;
-    case PRECISION: given->precision = reel_parse_precision(value, &given->master_weights); break;
+    case PRECISION:
+        given->precision = value;
+        reel_parse_precision(value, &given->master_weights);
+        break;
     case SEED: given->seed = parse_integer("--seed", value, 0, 63); break;
     case BATCH: given->batch = parse_integer("--batch", value, 1, 63); break;
     case CHECKPOINT: given->checkpoint = parse_path("--checkpoint", value); break;
     case SAVE_EVERY: given->save_every = parse_integer("--save-every", value, 1, 63); break;
     case STOP_AFTER: given->stop_after = parse_integer("--stop-after", value, 0, 63); break;
+    case SAVE_MINUTES: given->save_minutes = parse_time("--save-minutes", value); break;
+    case TIME_BUDGET: given->time_budget = parse_time("--time-budget", value); break;
+    case WATCHDOG: given->watchdog = parse_time("--watchdog", value); break;
+    case ROLLBACKS: given->rollbacks = parse_integer("--rollbacks", value, 0, 5); break;
+    case VALIDATE_EVERY:
+        given->validate_every = parse_integer("--validate-every", value, 1, 63);
+        break;
+    case LOG: given->log = parse_path("--log", value); break;
+    case TENSORBOARD: given->tensorboard = parse_path("--tensorboard", value); break;
+    case LOG_EVERY: given->log_every = parse_integer("--log-every", value, 1, 63); break;
+    case DRY_RUN: given->dry_run = true; break;
     case DATA: given->data = parse_path("--data", value); break;
     case SHARD_OPTIMIZER: given->shard_optimizer = true; break;
     case BF16_TRANSFER: given->bf16_transfer = true; break;
-    case TIMEOUT: given->timeout = parse_timeout(value); break;
+    case TIMEOUT: given->timeout = parse_time("--timeout", value); break;
     default: return false;
     }
     return reel_ok();
@@ -153,15 +198,25 @@ _Noreturn void flags_refuse(const char *program) {
     exit(EXIT_USAGE);
 }
 
+static void check_need_of_checkpoint(const flags *given) {
+    const char *flag = given->save_every         ? "--save-every"
+                       : given->save_minutes > 0 ? "--save-minutes"
+                       : given->time_budget > 0  ? "--time-budget"
+                       : given->rollbacks        ? "--rollbacks"
+                                                 : NULL;
+    if (flag && !given->checkpoint)
+        reel_fail(REEL_ERROR_ARGUMENT, "%s needs --checkpoint, to name the file", flag);
+}
+
 flags flags_parse(int argc, char **argv, const usage *example) {
     flags given = {.program = argv[0],
                    .device = "auto",
-                   .precision = REEL_AUTO,
+                   .precision = "auto",
                    .master_weights = true,
                    .batch = example->batch,
                    .data = example->data,
-                   .save_every = INT64_MAX,
-                   .stop_after = INT64_MAX,
+                   .log_every = STEPS_TO_A_LINE,
+                   .stop_after = REEL_ENDLESS,
                    .timeout = default_timeout()};
     struct option options[SHARED_OPTIONS + MOST_OWN_FLAGS] = {0};
     list_options(example, options);
@@ -175,37 +230,12 @@ flags flags_parse(int argc, char **argv, const usage *example) {
         if (!valid) flags_refuse(argv[0]);
     }
     if (optind < argc) reel_fail(REEL_ERROR_ARGUMENT, "\"%s\" is not a flag", argv[optind]);
-    if (given.save_every != INT64_MAX && !given.checkpoint)
-        reel_fail(REEL_ERROR_ARGUMENT, "--save-every needs --checkpoint, to name the file");
-    if (!given.data && (!example->data_is_optional || given.checkpoint))
+    check_need_of_checkpoint(&given);
+    if (!given.data && (!example->data_is_optional || given.checkpoint || given.dry_run))
         reel_fail(REEL_ERROR_ARGUMENT, "--data must name %s", example->data_help);
     for (const own_flag *flag = example->own_flags; flag->name; flag++)
         if (flag->required && !*flag->text)
             reel_fail(REEL_ERROR_ARGUMENT, "--%s must name %s", flag->name, flag->help);
     if (!reel_ok()) flags_refuse(argv[0]);
     return given;
-}
-
-reel_device flags_device(const flags *given) {
-    if (!reel_ok()) return REEL_CPU;
-    reel_device device = reel_parse_device(given->device);
-    if (!reel_ok()) flags_refuse(given->program);
-    return device;
-}
-
-reel_amp flags_amp(const flags *given, reel_module model) {
-    return reel_amp_new(.dtype = given->precision, .master_weights = given->master_weights,
-                        .model = model);
-}
-
-void announce_run(const flags *given, reel_amp amp, bool resumed, int64_t step) {
-    if (reel_world_rank() != 0) return;
-    char ranks[48] = "";
-    if (reel_world_size() > 1)
-        snprintf(ranks, sizeof ranks, "%d ranks, the first on ", reel_world_size());
-    reel_device device = reel_default_device();
-    fprintf(stderr, "Training in %s on %s%s: %s\n",
-            reel_precision_name(reel_amp_dtype(amp), given->master_weights), ranks,
-            reel_device_name(device), reel_device_description(device));
-    if (resumed) fprintf(stderr, "Resumed from %s at step %" PRId64 "\n", given->checkpoint, step);
 }

@@ -27,14 +27,14 @@ typedef struct usage {
 } usage;
 
 typedef struct flags {
-    const char *program, *device; /* by name, since "auto" and "cuda" depend on the rank */
-    reel_dtype precision;         /* REEL_AUTO for the device's best */
+    const char *program, *device, *precision; /* by name: what "auto" means depends on the rank */
     bool master_weights;
     int64_t seed, batch;
     const char *data;
-    const char *checkpoint;         /* NULL when not given */
-    int64_t save_every, stop_after; /* INT64_MAX when not given */
-    bool shard_optimizer, bf16_transfer;
+    const char *checkpoint, *log, *tensorboard; /* NULL when not given */
+    int64_t save_every, validate_every, rollbacks, log_every, stop_after;
+    double save_minutes, time_budget, watchdog; /* 0 when not given, as are the first three above */
+    bool dry_run, shard_optimizer, bf16_transfer;
     double timeout;
 } flags;
 
@@ -43,14 +43,5 @@ flags flags_parse(int argc, char **argv, const usage *example);
 
 /* Ends the process in the same way, once the example has said what is wrong. */
 _Noreturn void flags_refuse(const char *program);
-
-/* This rank's device, once it has joined the world. A wrong one ends the process like any flag. */
-reel_device flags_device(const flags *given);
-
-/* The --precision for this model, which it may change: call it before making the optimizer. */
-reel_amp flags_amp(const flags *given, reel_module model);
-
-/* Rank 0 says on standard error where the run trains, and from which step. */
-void announce_run(const flags *given, reel_amp amp, bool resumed, int64_t step);
 
 #endif

@@ -37,19 +37,20 @@ static const usage example = {
 };
 
 static void print_sample(const gpt_run *run, const text *data, reel_tensor beginning) {
-    reel_autocast(run->amp);
+    reel_eval(run->plan.model);
+    reel_autocast(run->plan.amp);
     reel_seed(run->given->seed);
-    reel_tensor parts[] = {beginning, gpt_generate(run->model, beginning, sample_length, sampling)};
+    reel_tensor parts[] = {beginning,
+                           gpt_generate(run->plan.model, beginning, sample_length, sampling)};
     text_print(data, reel_cat(parts, 2, 0));
 }
 
-/* Returns whether all went well, the last save included. */
-static bool train_and_report(const flags *given) {
+static int train_and_report(const flags *given) {
     text data = text_read(given->data);
     gpt_run run = {given,
                    {steps, config.context, config.heads, data.checksum, peak_rate,
                     .validation_windows = INT64_MAX}};
-    gpt_split_text(&run, data.tokens, "bytes");
+    gpt_set_text(&run, data.tokens, "bytes");
     /* A wrong prompt is found before training, not after. */
     reel_tensor beginning = prompt ? text_encode(&data, prompt)
                                    : reel_cast(reel_slice(data.tokens, 0, 0, 1, 1), REEL_I64);
@@ -58,17 +59,17 @@ static bool train_and_report(const flags *given) {
     reel_module model = gpt_new(&config);
     gpt_initialise(model, config.layers);
     gpt_prepare(&run, model);
-    bool saved = gpt_train(&run);
-    if (reel_world_rank() == 0 && sample_length > 0) print_sample(&run, &data, beginning);
-    gpt_print_figures(&run);
-    return saved;
+    reel_fit_result result = gpt_train(&run);
+    if (has_result(result)) {
+        if (reel_world_rank() == 0 && sample_length > 0) print_sample(&run, &data, beginning);
+        gpt_print_figures(result);
+    }
+    return reel_fit_exit_status(result);
 }
 
 int main(int argc, char **argv) {
     flags given = flags_parse(argc, argv, &example);
     reel_scope all = reel_scope_open();
-    reel_join_world(.timeout = given.timeout);
-    reel_use_device(flags_device(&given));
-    bool succeeded = train_and_report(&given);
-    return reel_scope_close(all) != REEL_OK || !succeeded;
+    begin_run(&given);
+    return end_run(all, train_and_report(&given));
 }

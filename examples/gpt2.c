@@ -5,7 +5,6 @@
 #include "gpt2_folder.h"
 #include "gpt_training.h"
 #include "model_folder.h"
-#include "progress.h"
 #include "text.h"
 
 #include <inttypes.h>
@@ -65,17 +64,17 @@ static void read_data(gpt_run *run, const gpt2_folder *folder) {
     char *bytes = read_whole_file(run->given->data, &length);
     run->recipe.heads = folder->config.heads;
     run->recipe.text_checksum = checksum_of(bytes, length);
-    gpt_split_text(run, bpe_encode(&folder->tokenizer, bytes, length), "tokens");
+    gpt_set_text(run, bpe_encode(&folder->tokenizer, bytes, length), "tokens");
     free(bytes);
 }
 
 static void print_loss(const gpt_run *run, const char *which) {
-    double loss = gpt_validation_loss(run);
+    double loss = reel_validate_with(&run->plan);
     if (reel_ok() && reel_world_rank() == 0)
         fprintf(stderr, "The %s model's validation loss is %.4f\n", which, loss);
 }
 
-static bool fine_tune(gpt_run *run, reel_module model) {
+static reel_fit_result fine_tune(gpt_run *run, reel_module model) {
     reel_seed(run->given->seed);
     gpt_prepare(run, model);
     print_loss(run, "pretrained");
@@ -96,11 +95,12 @@ static void print_sample(const flags *given, const bpe *tokenizer, reel_module m
     const char *start = prompt ? prompt : BPE_END_OF_TEXT;
     reel_tensor tokens = reel_cast(bpe_encode(tokenizer, start, (int64_t)strlen(start)), REEL_I64);
     reel_eval(model);
-    reel_autocast(flags_amp(given, model));
+    reel_autocast(amp_for(model));
     reel_seed(given->seed);
-    progress clock = progress_start(0, 0);
+    double began = seconds_now();
     reel_tensor sample = gpt_generate(model, tokens, sample_length, sampling);
-    double seconds = progress_finish(&clock);
+    reel_synchronize(reel_default_device());
+    double seconds = seconds_now() - began;
     if (reel_ok())
         fprintf(stderr, "Sampled %.1f tokens a second\n", (double)sample_length / seconds);
     if (prompt) bpe_print(tokenizer, tokens, stdout);
@@ -108,12 +108,11 @@ static void print_sample(const flags *given, const bpe *tokenizer, reel_module m
     if (reel_ok()) putchar('\n');
 }
 
-/* Returns false if the last checkpoint could not be saved. */
-static bool use_model(const flags *given, gpt2_folder *folder) {
+static int use_model(const flags *given, gpt2_folder *folder) {
     bool leads = reel_world_rank() == 0;
     gpt_run run = {given, recipe};
     if (given->data) read_data(&run, folder);
-    if (leads && export_path) prepare_export(folder->path, export_path);
+    if (leads && export_path && !given->dry_run) prepare_export(folder->path, export_path);
     folder->config.dropout = dropout;
     folder->config.recompute = recompute;
     folder->config.quantised = recipe.quantised;
@@ -121,12 +120,14 @@ static bool use_model(const flags *given, gpt2_folder *folder) {
     if (leads && weight_format) print_weight_memory(model, &folder->config);
     reel_seed(given->seed);
     run.adapters = adapt(model, &lora);
-    bool saved = !given->data || fine_tune(&run, model);
+    reel_fit_result result =
+        given->data ? fine_tune(&run, model) : (reel_fit_result){REEL_FIT_FINISHED};
+    if (!has_result(result)) return reel_fit_exit_status(result);
     finish_weights(&run, model);
     if (leads && export_path) gpt2_export(folder, model, export_path);
     if (leads && sample_length > 0) print_sample(given, &folder->tokenizer, model);
-    if (given->data) gpt_print_figures(&run);
-    return saved;
+    if (given->data) gpt_print_figures(result);
+    return reel_fit_exit_status(result);
 }
 
 int main(int argc, char **argv) {
@@ -135,10 +136,9 @@ int main(int argc, char **argv) {
     check_adapter_flags(&lora, &given);
     if (!reel_ok()) flags_refuse(given.program);
     reel_scope all = reel_scope_open();
-    reel_join_world(.timeout = given.timeout);
-    reel_use_device(flags_device(&given));
+    begin_run(&given);
     gpt2_folder folder = gpt2_open(model_path);
-    bool saved = use_model(&given, &folder);
+    int status = use_model(&given, &folder);
     gpt2_close(&folder);
-    return reel_scope_close(all) != REEL_OK || !saved;
+    return end_run(all, status);
 }

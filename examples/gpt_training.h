@@ -3,7 +3,7 @@
 #ifndef EXAMPLES_GPT_TRAINING_H
 #define EXAMPLES_GPT_TRAINING_H
 
-#include "flags.h"
+#include "training.h"
 
 /* A run resumes only with the same text and recipe. The weights' shapes vouch for the rest. */
 typedef struct gpt_recipe {
@@ -18,26 +18,15 @@ typedef struct gpt_run {
     const flags *given;
     gpt_recipe recipe;
     reel_params adapters; /* if given, these alone are trained, and saved in checkpoints */
-    reel_tensor train_tokens, validation_tokens;
-    reel_module model;
-    reel_optim adamw;
-    reel_amp amp;
-    reel_rng windows;           /* chooses the text to train on, alike on all ranks */
-    reel_checkpoint checkpoint; /* NULL without --checkpoint */
-    int64_t step; /* counted here, since the optimizer leaves out those that fp16 skips */
-    double seconds, validation_loss;
+    reel_tensor tokens;
+    reel_fit_options plan;
 } gpt_run;
 
 /* The last tenth is for validation. `unit` is what a message calls the tokens. */
-void gpt_split_text(gpt_run *run, reel_tensor tokens, const char *unit);
-/* Makes the optimizer and the checkpoint. The current random stream goes on to choose the windows.
- */
+void gpt_set_text(gpt_run *run, reel_tensor tokens, const char *unit);
+/* Makes the plan. The current random stream goes on to choose the windows. */
 void gpt_prepare(gpt_run *run, reel_module model);
-/* Leaves the model in eval mode. */
-double gpt_validation_loss(const gpt_run *run);
-/* Resumes, trains, saves and validates. Returns false if the last save failed, which unlike other
- * errors does not stick. */
-bool gpt_train(gpt_run *run);
-void gpt_print_figures(const gpt_run *run);
+reel_fit_result gpt_train(const gpt_run *run);
+void gpt_print_figures(reel_fit_result result);
 
 #endif

@@ -1,9 +1,8 @@
 /* Fine-tunes a pretrained ResNet-18 on a folder of pictures, and classifies with the result.
  * Under mpirun or srun, the ranks share each batch. */
-#include "flags.h"
 #include "model_folder.h"
-#include "progress.h"
 #include "resnet18_folder.h"
+#include "training.h"
 
 #include <inttypes.h>
 
@@ -57,16 +56,11 @@ static reel_partition read_pictures(const flags *given) {
     return parts;
 }
 
-typedef struct training {
+typedef struct classifier {
     const flags *given;
     reel_partition pictures;
     reel_module net;
-    reel_optim adamw;
-    reel_amp amp;
-    reel_loader loader;
-    reel_checkpoint checkpoint; /* NULL without --checkpoint */
-    int64_t last_step;
-} training;
+} classifier;
 
 /* FNV-1a, of the names and their terminators. */
 static int64_t hash_of_classes(reel_dataset pictures) {
@@ -81,7 +75,7 @@ static int64_t hash_of_classes(reel_dataset pictures) {
 
 /* What a run must keep to resume. Another seed would test on pictures that it has trained on. */
 static void list_recipe(void *context, reel_visitor *visitor) {
-    const training *run = context;
+    const classifier *run = context;
     reel_visit_constant(visitor, "batch", run->given->batch);
     reel_visit_constant(visitor, "seed", run->given->seed);
     reel_visit_constant(visitor, "epochs", own.epochs);
@@ -89,70 +83,8 @@ static void list_recipe(void *context, reel_visitor *visitor) {
     reel_visit_constant(visitor, "class_names_hash", hash_of_classes(run->pictures.train));
 }
 
-static void prepare(training *run, const resnet18_folder *weights) {
-    const flags *given = run->given;
-    run->pictures = read_pictures(given);
-    reel_seed(given->seed);
-    run->net = resnet18_load(weights, reel_dataset_classes(run->pictures.train));
-    run->amp = flags_amp(given, run->net);
-    run->adamw = reel_adamw(reel_parameters(run->net), .lr = own.lr);
-    run->loader = loader_of(run->pictures.train, given, true);
-
-    int64_t steps = own.epochs * reel_loader_batches(run->loader);
-    reel_one_cycle(run->adamw, steps);
-    run->last_step = steps < given->stop_after ? steps : given->stop_after;
-
-    reel_data_parallel(run->net, run->adamw, .shard_optimizer = given->shard_optimizer,
-                       .bf16_transfer = given->bf16_transfer);
-    if (!given->checkpoint) return;
-    run->checkpoint = reel_checkpoint_new(given->checkpoint, .model = run->net, .optim = run->adamw,
-                                          .amp = run->amp, .loader = run->loader);
-    reel_checkpoint_add(run->checkpoint, "recipe", reel_stateful_new(list_recipe, run));
-}
-
-static void train_step(const training *run, progress *bar) {
-    reel_scope step = reel_scope_open();
-    reel_autocast(run->amp);
-    reel_batch batch = reel_loader_next(run->loader);
-    reel_tensor loss = reel_cross_entropy(reel_forward(run->net, batch.x), batch.y);
-    reel_amp_backward(run->amp, loss, .count = batch.size);
-    reel_amp_step(run->amp, run->adamw);
-    progress_step(bar, loss, batch.size);
-    reel_scope_close(step);
-}
-
-/* Returns whether the last save, if one was due, succeeded. */
-static bool train(const training *run, double *seconds) {
-    bool resumed = run->checkpoint && reel_checkpoint_resume(run->checkpoint), saved = true;
-    int64_t step = reel_loader_steps(run->loader);
-    if (!reel_ok()) return false;
-    announce_run(run->given, run->amp, resumed, step);
-    progress bar = progress_start(step, run->last_step);
-    while (reel_ok() && step++ < run->last_step) {
-        train_step(run, &bar);
-        if (run->checkpoint && (step % run->given->save_every == 0 || step == run->last_step))
-            saved = reel_checkpoint_save(run->checkpoint) == REEL_OK;
-    }
-    *seconds = progress_finish(&bar);
-    return saved;
-}
-
-static double accuracy(const training *run) {
-    reel_loader loader = loader_of(run->pictures.test, run->given, false);
-    double correct = 0;
-    while (reel_ok() && reel_loader_epoch(loader) == 0) {
-        reel_scope step = reel_scope_open();
-        reel_no_grad();
-        reel_autocast(run->amp);
-        reel_batch batch = reel_loader_next(loader);
-        reel_tensor guesses = reel_argmax(reel_forward(run->net, batch.x), 1, false);
-        correct += reel_item(reel_sum(reel_eq(guesses, batch.y), REEL_ALL_AXES, false));
-        reel_scope_close(step);
-    }
-    return reel_sum_over_ranks(correct) / (double)reel_dataset_size(run->pictures.test);
-}
-
-static void classify(const training *run, const resnet18_folder *weights, reel_tensor picture) {
+static void classify(const classifier *run, const resnet18_folder *weights, reel_tensor picture) {
+    reel_eval(run->net);
     reel_no_grad();
     reel_prepare_options how = resnet18_preparing(REEL_AUGMENT_NONE);
     reel_tensor x = reel_unsqueeze(reel_prepare_image_with(picture, own.side, &how), 0);
@@ -168,21 +100,36 @@ static void classify(const training *run, const resnet18_folder *weights, reel_t
     }
 }
 
-/* Returns whether the checkpoint, if there is one, is up to date. */
-static bool fine_tune(training *run, const resnet18_folder *weights) {
-    bool exports = own.export && reel_world_rank() == 0;
-    prepare(run, weights);
+static reel_fit_options plan(classifier *run) {
+    reel_amp amp = amp_for(run->net);
+    reel_optim adamw = reel_adamw(reel_parameters(run->net), .lr = own.lr);
+    reel_loader data = loader_of(run->pictures.train, run->given, true);
+    reel_one_cycle(adamw, own.epochs * reel_loader_batches(data));
+    reel_fit_options how =
+        reel_fit_plan(.model = run->net, .loss = reel_class_loss, .optim = adamw, .amp = amp,
+                      .loader = data, .epochs = own.epochs, .validate_epochs = 0,
+                      .state = reel_stateful_new(list_recipe, run));
+    if (!run->pictures.test) return how;
+    how.validation = loader_of(run->pictures.test, run->given, false);
+    how.metrics = reel_metrics_new(.accuracy = true);
+    how.monitor = "accuracy";
+    return how;
+}
+
+static reel_fit_result fine_tune(classifier *run, const resnet18_folder *weights) {
+    bool exports = own.export && reel_world_rank() == 0 && !run->given->dry_run;
+    run->pictures = read_pictures(run->given);
+    reel_seed(run->given->seed);
+    run->net = resnet18_load(weights, reel_dataset_classes(run->pictures.train));
     if (exports) prepare_export(own.model, own.export);
-    double seconds = 0;
-    bool saved = train(run, &seconds);
-    reel_eval(run->net);
+    reel_fit_result result = train(run->given, plan(run));
+    if (!has_result(result)) return result;
     if (exports) resnet18_export(own.export, run->net, own.side, run->pictures.train);
-    double score = run->pictures.test ? accuracy(run) : 0;
-    if (!reel_ok() || reel_world_rank() != 0) return saved;
-    printf("steps=%" PRId64 " train_seconds=%.3f", reel_loader_steps(run->loader), seconds);
-    if (run->pictures.test) printf(" validation_accuracy=%.4f", score);
+    if (!reel_ok() || reel_world_rank() != 0) return result;
+    printf("steps=%" PRId64 " train_seconds=%.3f", result.step, result.seconds);
+    if (run->pictures.test) printf(" validation_accuracy=%.4f", result.last);
     putchar('\n');
-    return saved;
+    return result;
 }
 
 static void check_flags(const flags *given) {
@@ -198,17 +145,18 @@ int main(int argc, char **argv) {
     flags given = flags_parse(argc, argv, &example);
     check_flags(&given);
     reel_scope all = reel_scope_open();
-    reel_join_world(.timeout = given.timeout);
-    reel_use_device(flags_device(&given));
+    begin_run(&given);
     /* It is read first, so that a wrong name is found before training and not after. */
     reel_tensor picture = own.classify ? reel_read_image(own.classify) : NULL;
     resnet18_folder weights = resnet18_open(own.model);
     if (!own.side) own.side = weights.side;
-    training run = {.given = &given};
-    bool saved = !given.data || fine_tune(&run, &weights);
-    if (!given.data) run.net = resnet18_load(&weights, 0);
-    reel_eval(run.net);
-    if (picture) classify(&run, &weights, picture);
+    classifier run = {.given = &given};
+    reel_fit_result result = {REEL_FIT_FINISHED};
+    if (given.data)
+        result = fine_tune(&run, &weights);
+    else
+        run.net = resnet18_load(&weights, 0);
+    if (picture && has_result(result)) classify(&run, &weights, picture);
     resnet18_close(&weights);
-    return reel_scope_close(all) != REEL_OK || !saved;
+    return end_run(all, reel_fit_exit_status(result));
 }

@@ -103,15 +103,8 @@ static reel_module fit(reel_tensor x, reel_tensor y, int64_t classes, uint64_t s
     reel_cosine(adamw, STEPS);
     reel_loader data =
         reel_loader_new(reel_dataset_of(x, y), .batch = BATCH, .shuffle = true, .seed = seed);
-    while (reel_ok() && reel_optim_steps(adamw) < STEPS) {
-        reel_scope step = reel_scope_open();
-        reel_batch batch = reel_loader_next(data);
-        reel_tensor output = reel_forward(net, batch.x);
-        reel_backward(classes ? reel_cross_entropy(output, batch.y)
-                              : reel_mse_loss(output, batch.y));
-        reel_optim_step(adamw);
-        reel_scope_close(step);
-    }
+    reel_fit(.model = net, .loss = classes ? reel_class_loss : reel_squared_loss, .optim = adamw,
+             .loader = data, .steps = STEPS, .progress = false);
     return net;
 }
 

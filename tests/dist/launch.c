@@ -17,7 +17,7 @@ static const char *const settings[][2] = {
 };
 
 outcome launch(int ranks, carrier over, const char *const *words) {
-    enum { MOST_WORDS = 64 };
+    enum { MOST_WORDS = 80 };
     char count[16], folder[PATH_MAX];
     snprintf(count, sizeof count, "%d", ranks);
     assert_non_null(getcwd(folder, sizeof folder));

@@ -64,7 +64,7 @@ static void check_exact_resume(const char *precision) {
     assert_false(same_checkpoints("run.h5", "unbroken.h5"));
 
     outcome rest = TRAIN("--precision", precision, "--checkpoint", "run.h5", "--save-every", "1");
-    assert_ended(rest, 0, "Resumed from run.h5 at step 9", "step 10/12");
+    assert_ended(rest, 0, "resumed from run.h5 at step 9", "step 12/12");
     assert_true(same_checkpoints("run.h5", "unbroken.h5"));
     assert_string_equal(strstr(rest.out, "test_accuracy"), strstr(unbroken.out, "test_accuracy"));
 }
@@ -127,8 +127,8 @@ TEST(draws_a_bar_on_a_terminal) {
         length += (size_t)got;
     assert_succeeded(wait_for(process));
     close(terminal);
-    assert_non_null(strstr(text, "\r\033[K[##########..........] step 1/2  loss "));
-    assert_non_null(strstr(text, "\r\033[K[####################] step 2/2  loss "));
+    assert_true(matches(text, "\r[^\n]*#[^\n]*\\.] step 1/12  loss "));
+    assert_true(matches(text, "\r[^\n]*###[^\n]*\\.] step 2/12  loss "));
 }
 
 TEST(help_lists_the_flags) {

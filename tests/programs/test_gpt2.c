@@ -149,7 +149,7 @@ TEST(resumes_exactly) {
     assert_succeeded(WITH_DROPOUT("--checkpoint", "unbroken.h5"));
     assert_succeeded(WITH_DROPOUT("--checkpoint", "run.h5", "--stop-after", "2"));
     assert_ended(WITH_DROPOUT("--checkpoint", "run.h5", "--context", "8"), FAILED, "context");
-    assert_ended(WITH_DROPOUT("--checkpoint", "run.h5"), 0, "Resumed from run.h5 at step 2");
+    assert_ended(WITH_DROPOUT("--checkpoint", "run.h5"), 0, "resumed from run.h5 at step 2");
     assert_true(same_checkpoints("run.h5", "unbroken.h5"));
 }
 

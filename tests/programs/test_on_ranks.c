@@ -1,6 +1,7 @@
 /* The programs under mpirun, held to what they do alone. */
 #include "tests/dist/launch.h"
 #include "tests/programs/inputs.h"
+#include "tests/programs/interruption.h"
 
 #include <string.h>
 
@@ -11,9 +12,9 @@
  */
 #define TRAIN_GPT                                                                            \
     GPT, IN_FP32, "--data=text.txt", "--layers=1", "--width=16", "--heads=2", "--context=8", \
-        "--batch=2", "--steps=8", "--lr=0.01", "--sample=20"
+        "--batch=2", "--steps=8", "--lr=0.01", "--sample=20", "--log-every=1"
 /* An epoch of 16 images is batches of 7, 7 and 2, which is again too few for 3 ranks. */
-#define TRAIN_FASHION FASHION, IN_FP32, "--data=.", "--batch=7"
+#define TRAIN_FASHION FASHION, IN_FP32, "--data=.", "--batch=7", "--log-every=1"
 
 enum { FAILED = 1, SENTENCES = 11, IMAGES = 16 };
 
@@ -43,7 +44,7 @@ static bool close_weights(const char *a, const char *b, const char *delta) {
 }
 
 static void assert_like_gpt_alone(outcome run, const char *file, outcome alone) {
-    assert_said_once(run, "step 8/8");
+    assert_said_once(run, "validation/loss");
     assert_same_figure(run.err, alone.err, "step 8/8  loss ");
     assert_same_figure(run.out, alone.out, "val_loss=");
     assert_memory_equal(run.out, alone.out, strlen("Z") + 20 + strlen("\nsteps=8 "));
@@ -63,7 +64,7 @@ TEST(gpt_gives_the_result_of_one_process) {
     assert_succeeded(
         ON_RANKS(2, TRAIN_GPT, "--checkpoint=moved.h5", "--shard-optimizer", "--stop-after=3"));
     outcome three = ON_RANKS(3, TRAIN_GPT, "--checkpoint=moved.h5", "--shard-optimizer");
-    assert_int_equal(occurrences(three.err, "Resumed from moved.h5 at step 3"), 1);
+    assert_int_equal(occurrences(three.err, "resumed from moved.h5 at step 3"), 1);
     assert_like_gpt_alone(three, "moved.h5", alone);
 }
 
@@ -77,14 +78,28 @@ TEST(gpt_resumes_exactly_with_dropout) {
     assert_true(same_checkpoints("run.h5", "unbroken.h5"));
 }
 
+TEST(a_signal_to_one_rank_stops_all_and_the_run_goes_on_to_the_same_bits) {
+#define LONG_RUN TRAIN_GPT, "--steps=20000", "--dropout=0.1", "--save-every=2"
+    write_text(SENTENCE, SENTENCES);
+    interruption usr1 = {"pid.1", "run.h5", SIGUSR1};
+    begin_interruption(&usr1);
+    const char *further = end_interruption(
+        &usr1, ON_RANKS(2, NOTING_ITS_ID, LONG_RUN, "--checkpoint=run.h5"), "SIGUSR1");
+    assert_succeeded(ON_RANKS(2, LONG_RUN, "--checkpoint=run.h5", further));
+    assert_succeeded(ON_RANKS(2, LONG_RUN, "--checkpoint=unbroken.h5", further));
+    assert_succeeded(RUN("cmp", "run.h5", "unbroken.h5"));
+}
+
 TEST(fashion_gives_the_result_of_one_process) {
     write_data(IMAGES);
-    outcome alone = RUN(TRAIN_FASHION, "--checkpoint=alone.h5", "--stop-after=5");
+    outcome alone =
+        RUN(TRAIN_FASHION, "--checkpoint=alone.h5", "--stop-after=5", "--log=alone.jsonl");
     assert_succeeded(ON_RANKS(3, TRAIN_FASHION, "--checkpoint=run.h5", "--stop-after=4"));
-    outcome two =
-        ON_RANKS(2, TRAIN_FASHION, "--checkpoint=run.h5", "--stop-after=5", "--shard-optimizer");
-    assert_said_once(two, "step 5/5");
-    assert_same_figure(two.err, alone.err, "step 5/5  loss ");
+    outcome two = ON_RANKS(2, TRAIN_FASHION, "--checkpoint=run.h5", "--stop-after=5",
+                           "--shard-optimizer", "--log=run.jsonl");
+    assert_said_once(two, "stopped after step 5");
+    assert_same_figure(RUN("tail", "-1", "run.jsonl").out, RUN("tail", "-1", "alone.jsonl").out,
+                       "\"loss\":");
     assert_same_figure(two.out, alone.out, "test_accuracy=");
     assert_true(close_weights("run.h5", "alone.h5", "1e-4"));
 }
@@ -115,6 +130,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         FOLDER_CASE(gpt_gives_the_result_of_one_process),
         FOLDER_CASE(gpt_resumes_exactly_with_dropout),
+        FOLDER_CASE(a_signal_to_one_rank_stops_all_and_the_run_goes_on_to_the_same_bits),
         FOLDER_CASE(fashion_gives_the_result_of_one_process),
         FOLDER_CASE(an_error_on_one_rank_ends_the_job),
         FOLDER_CASE(the_benchmark_prints_one_line),
