@@ -34,6 +34,21 @@ TEST(a_steady_step_prepares_nothing_and_only_fp16_waits) {
     assert_in_range(waits_in_steady_steps(REEL_F16, 4), 4, 4 * 4);
 }
 
+TEST(telemetry_waits_only_for_a_line) {
+    small_run run = small_run_new(test_device(), REEL_F32, 12);
+    reel_telemetry telemetry =
+        reel_telemetry_new(.progress = false, .every = 2, .optim = run.optim, .amp = run.amp);
+    for (int line = 0; line < 2; line++) {
+        int64_t waits = waits_for_the_stream();
+        reel_tensor first = small_run_step(&run, 0);
+        reel_telemetry_step(telemetry, .loss = first);
+        reel_tensor second = small_run_step(&run, 0);
+        if (line > 0) assert_int_equal(waits_for_the_stream(), waits);
+        reel_telemetry_step(telemetry, .loss = second);
+        assert_true(reel_telemetry_loss(telemetry) == (reel_item(first) + reel_item(second)) / 2);
+    }
+}
+
 TEST(a_new_batch_size_compiles_nothing) {
     small_run first = small_run_new(test_device(), REEL_BF16, 12);
     take_steps(&first, 2);
@@ -150,6 +165,7 @@ TEST(a_profile_reads_its_times_later_and_outlives_a_failed_event) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(a_steady_step_prepares_nothing_and_only_fp16_waits),
+        CASE(telemetry_waits_only_for_a_line),
         CASE(a_new_batch_size_compiles_nothing),
         CASE(a_full_gpu_gives_up_its_cache_before_failing),
         CASE(a_failed_call_is_named_and_training_can_go_on),
