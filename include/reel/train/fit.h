@@ -62,9 +62,9 @@ typedef struct reel_fit_options {
     reel_metrics train_metrics; /* of the training batches since the last epoch or validation */
 
     const char *monitor; /* the one of .metrics that decides the rest of this group */
-    bool maximize;       /* higher is better, as it always is for "accuracy" and "top_K" */
     int64_t patience;    /* end after so many validations in a row with no gain; 0 for never */
     double min_delta;    /* that a gain exceeds */
+    bool maximize;       /* higher is better, as it always is for "accuracy" and "top_K" */
     bool plateau;        /* give the metric to reel_plateau_step, for .optim */
     bool save_best;      /* save at each new best, and keep that as "run.best.h5" */
     bool restore_best;   /* keep the best weights on the host, and put them back once finished */
@@ -84,9 +84,9 @@ typedef struct reel_fit_options {
     reel_stop stop;     /* the same for a signal or a time budget */
     reel_watchdog watchdog;
 
-    int retries; /* these are as in reel_stepper_new */
+    int64_t micro_batches; /* these are as in reel_stepper_new */
     double backoff;
-    int64_t micro_batches;
+    int retries;
     bool split, cpu_fallback, undo_updates;
     reel_error_callback on_error;
 
@@ -96,11 +96,11 @@ typedef struct reel_fit_options {
      * .rollback_lr, and leaves out the batches of the step that diverged and of the one before. */
     double max_loss;
     int64_t check_steps; /* how often it waits for the device, to look */
-    int rollbacks;
     double rollback_lr;
+    int rollbacks;
 
-    const char *jsonl, *tensorboard; /* these are as in reel_telemetry_new */
-    bool progress;
+    bool progress; /* these are as in reel_telemetry_new, whose .every is .log_steps */
+    const char *jsonl, *tensorboard;
     int64_t log_steps;
 
     /* on_start follows any resume, and on_epoch that epoch's validation. */
