@@ -1,7 +1,9 @@
 /* Each fault, alone or on one of several ranks, against the run that never had it. */
+#include "dist/world.h"
 #include "tests/support/same_state.h"
 #include "tests/train/step_rig.h"
 
+#include <float.h>
 #include <string.h>
 
 /* Workers may read for a rig until its test's scope closes. */
@@ -73,6 +75,22 @@ TEST(a_read_that_failed_in_the_background_is_made_again) {
     reel_scope_close(scope);
 }
 
+static int64_t collectives_so_far(void) {
+    const rl_world *world = rl_world_now();
+    return world->meetings.started + world->cpu.started + world->gpu.started;
+}
+
+TEST(a_step_that_succeeds_adds_no_collective) {
+    if (reel_world_size() == 1) skip();
+    build_both((rig_design){.format = REEL_F32});
+    ATTACH(&broken, .accumulate = 2);
+    int64_t start = collectives_so_far();
+    train_by_hand(&whole, 1);
+    int64_t middle = collectives_so_far();
+    take_steps(&broken, 1);
+    assert_int_equal(collectives_so_far() - middle, middle - start);
+}
+
 TEST(giving_up_leaves_the_run_as_it_was) {
     build_both((rig_design){0});
     ATTACH(&whole, .retries = 0);
@@ -122,7 +140,29 @@ TEST(the_callback_may_skip_or_insist) {
     assert_same_run(&broken, &whole);
 }
 
-/* A pass takes 1 to 2 times SAMPLE_BYTES for each sample, and the rest of a step less than one. */
+static reel_remedy lift_the_limit(void *self, const reel_failure *failure) {
+    reel_set_memory_limit(test_device(), SIZE_MAX);
+    return note_failure(self, failure);
+}
+
+/* Each step has a little more room than the last, so memory runs out later and later in it. */
+TEST(memory_may_run_out_anywhere_in_a_step) {
+    if (test_device().kind != REEL_DEVICE_CPU) skip(); /* the simulator would take too long */
+    build_both((rig_design){.format = REEL_F16, .by_rule = true, .sharded = true});
+    ATTACH(&whole, .retries = 0);
+    ATTACH(&broken, .split = false, .on_error = lift_the_limit);
+    int steps = 0;
+    for (int unbroken = 0; unbroken < 3 && reel_ok(); steps++) {
+        leave_room((size_t)steps * 1024);
+        unbroken = take_steps(&broken, 1).attempts == 1 ? unbroken + 1 : 0;
+        reel_set_memory_limit(test_device(), SIZE_MAX);
+    }
+    take_steps(&whole, steps);
+    assert_same_run(&broken, &whole);
+    assert_true(broken.failures > 5);
+}
+
+/* A pass takes SAMPLE_BYTES for each sample, on top of what it needs anyway. */
 enum { SPREAD = 1 << 15, SAMPLE_BYTES = 4 * SPREAD };
 
 TEST(out_of_memory_splits_once_and_for_all) {
@@ -145,6 +185,64 @@ TEST(out_of_memory_splits_once_and_for_all) {
     assert_same_state(broken.stepper, whole.stepper);
 }
 
+/* Sample i is the tokens 1 to 1 + i % 5, with the weight i. */
+static void make_sequence(void *unused, int64_t index, reel_sample sample) {
+    (void)unused;
+    reel_sample_set(sample, "tokens",
+                    reel_add(reel_arange(1 + index % 5, REEL_F32), reel_scalar(1)));
+    reel_sample_set(sample, "weight", reel_full(REEL_SHAPE(1), REEL_F32, (double)index));
+}
+
+/* The mean over the tokens of w * weight * token, with SAMPLE_BYTES of scratch for each sample. */
+static reel_tensor mean_of_tokens(void *w, reel_batch batch, reel_loss_details *details) {
+    reel_evaluate(reel_ones(REEL_SHAPE(batch.size, SPREAD), REEL_F32));
+    details->count =
+        (int64_t)reel_item(reel_sum(reel_field(batch, "lengths"), REEL_ALL_AXES, false));
+    reel_tensor terms = reel_where(reel_field(batch, "padding"), reel_scalar(0),
+                                   reel_mul(reel_mul(batch.x, batch.y), w));
+    return reel_div(reel_sum(terms, REEL_ALL_AXES, false), reel_scalar((double)details->count));
+}
+
+static void count_samples(void *samples, const reel_pass *pass) {
+    if (pass->index == 0) *(int64_t *)samples = 0;
+    *(int64_t *)samples += pass->batch.size;
+    assert_false(reel_requires_grad(pass->loss));
+}
+
+/* Each sum is exact. A pass's mean is rounded, scaled by a rounded factor and added: with the
+ * update, fewer than 4 roundings for each pass, of terms that are all positive. Among ranks some
+ * passes are empty, with a loss of NaN. */
+TEST(micro_batches_of_unequal_length_give_the_whole_batch_s_update) {
+    enum { SEQUENCES = 11 };
+    double sum = 0, tokens = 0;
+    for (int i = 0; i < SEQUENCES; i++)
+        for (int token = 1; token <= 1 + i % 5; token++) sum += i * token, tokens++;
+    reel_tensor w = reel_set_requires_grad(reel_ones(REEL_SHAPE(1), REEL_F32), true);
+    reel_params trained = reel_params_new();
+    reel_params_add(trained, "w", w);
+    reel_loader loader =
+        reel_loader_new(reel_dataset_from(SEQUENCES, make_sequence, NULL), .batch = SEQUENCES,
+                        .pad = {{"tokens", 99, "lengths", "padding"}});
+    reel_optim sgd = reel_sgd(trained, .lr = 1);
+    reel_data_parallel(NULL, sgd);
+    int64_t seen = -1;
+    reel_stepper stepper =
+        reel_stepper_new(.optim = sgd, .loader = loader, .loss = mean_of_tokens, .context = w,
+                         .on_pass = count_samples, .pass_context = &seen);
+    leave_room(2 * (size_t)SAMPLE_BYTES);
+    reel_step_report report = reel_take_step(stepper, .grad_norm = true);
+    assert_ok();
+    assert_true(report.attempts > 1 && report.micro_batches >= report.samples);
+    assert_true(report.samples == seen && reel_sum_over_ranks((double)seen) == SEQUENCES);
+    assert_true(reel_sum_over_ranks((double)report.count) == tokens);
+    double mean = sum / tokens, passes = reel_sum_over_ranks(report.micro_batches),
+           bound = 4 * passes * (FLT_EPSILON / 2) * mean,
+           losses = reel_sum_over_ranks(reel_item(report.loss) * (double)report.count);
+    assert_true(fabs(losses / tokens - mean) <= bound);
+    assert_values(report.grad_norm, bound, mean);
+    assert_values(w, bound, 1 - mean);
+}
+
 TEST(one_sample_that_does_not_fit_is_an_error) {
     build_both((rig_design){.plain = true, .spread = SPREAD});
     ATTACH(&whole, .retries = 0);
@@ -155,6 +253,15 @@ TEST(one_sample_that_does_not_fit_is_an_error) {
     if (!IS_UNLUCKY) assert_error(REEL_ERROR_RANKS, "out of memory");
     assert_same_run(&broken, &whole);
     assert_same_state(broken.stepper, whole.stepper);
+}
+
+TEST(a_failure_that_follows_from_a_split_says_so) {
+    if (reel_world_size() > 1) skip();
+    build(&broken, (rig_design){.spread = SPREAD});
+    ATTACH(&broken, .retries = 0);
+    leave_room(2 * (size_t)SAMPLE_BYTES);
+    take_steps(&broken, 1);
+    assert_error(REEL_ERROR_SHAPE, "out of memory", "16 micro-batches", "more than one value");
 }
 
 /* The run to match gets to the CPU by way of a checkpoint. */
@@ -247,10 +354,14 @@ int run_faults(void) {
     const struct CMUnitTest tests[] = {
         FAULT_CASE(a_failed_attempt_leaves_no_trace),
         FAULT_CASE(a_read_that_failed_in_the_background_is_made_again),
+        FAULT_CASE(a_step_that_succeeds_adds_no_collective),
         FAULT_CASE(giving_up_leaves_the_run_as_it_was),
         FAULT_CASE(the_callback_may_skip_or_insist),
+        FAULT_CASE(memory_may_run_out_anywhere_in_a_step),
         FAULT_CASE(out_of_memory_splits_once_and_for_all),
+        FAULT_CASE(micro_batches_of_unequal_length_give_the_whole_batch_s_update),
         FAULT_CASE(one_sample_that_does_not_fit_is_an_error),
+        FAULT_CASE(a_failure_that_follows_from_a_split_says_so),
         FAULT_CASE(a_run_that_fits_on_no_gpu_goes_on_on_the_cpu),
         FAULT_CASE(a_step_function_is_retried_only_where_that_is_safe),
     };

@@ -55,7 +55,7 @@ reel_tensor loss_of(void *self, reel_batch batch, reel_loss_details *details) {
     const rig *run = self;
     details->output = reel_forward(run->model, batch.x);
     if (run->design.spread)
-        reel_evaluate(reel_exp(reel_randn(REEL_SHAPE(batch.size, run->design.spread), REEL_F32)));
+        reel_evaluate(reel_ones(REEL_SHAPE(batch.size, run->design.spread), REEL_F32));
     visit(self, FORWARD);
     return reel_cross_entropy(details->output, batch.y);
 }

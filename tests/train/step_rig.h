@@ -13,7 +13,7 @@ typedef enum site { NOWHERE, READER, FORWARD, BACKWARD, BETWEEN_UPDATES } site;
 
 typedef struct rig_design {
     bool plain;     /* no batch norm or dropout */
-    int64_t spread; /* each sample's activations are this many times larger than they need be */
+    int64_t spread; /* a pass takes this many floats of scratch for each sample */
     bool by_rule, sharded, unclipped;
     reel_dtype format; /* REEL_AUTO is no amp */
     int prefetch;

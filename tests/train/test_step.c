@@ -5,65 +5,12 @@
 #include "tests/support/same_state.h"
 #include "tests/train/step_rig.h"
 
-#include <float.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 static const char *program;
 static rig one, other;
-
-/* Sample i is the tokens 1 to 1 + i % 5, with the weight i. */
-static void make_sequence(void *unused, int64_t index, reel_sample sample) {
-    (void)unused;
-    reel_sample_set(sample, "tokens",
-                    reel_add(reel_arange(1 + index % 5, REEL_F32), reel_scalar(1)));
-    reel_sample_set(sample, "weight", reel_full(REEL_SHAPE(1), REEL_F32, (double)index));
-}
-
-/* The mean over the tokens of w * weight * token, with a megabyte of scratch for each sample. */
-static reel_tensor mean_of_tokens(void *w, reel_batch batch, reel_loss_details *details) {
-    reel_evaluate(reel_rand(REEL_SHAPE(batch.size, 1 << 18), REEL_F32));
-    details->count =
-        (int64_t)reel_item(reel_sum(reel_field(batch, "lengths"), REEL_ALL_AXES, false));
-    reel_tensor terms = reel_where(reel_field(batch, "padding"), reel_scalar(0),
-                                   reel_mul(reel_mul(batch.x, batch.y), w));
-    return reel_div(reel_sum(terms, REEL_ALL_AXES, false), reel_scalar((double)details->count));
-}
-
-static void count_samples(void *samples, const reel_pass *pass) {
-    if (pass->index == 0) *(int64_t *)samples = 0;
-    *(int64_t *)samples += pass->batch.size;
-    assert_false(reel_requires_grad(pass->loss));
-}
-
-/* Each sum is exact. A pass's mean is rounded, scaled by a rounded factor and added: with the
- * update, fewer than 4 roundings for each pass, of terms that are all positive. */
-TEST(micro_batches_of_unequal_length_give_the_whole_batch_s_update) {
-    enum { SEQUENCES = 11 };
-    double sum = 0, tokens = 0;
-    for (int i = 0; i < SEQUENCES; i++)
-        for (int token = 1; token <= 1 + i % 5; token++) sum += i * token, tokens++;
-    reel_tensor w = reel_set_requires_grad(reel_ones(REEL_SHAPE(1), REEL_F32), true);
-    reel_params trained = reel_params_new();
-    reel_params_add(trained, "w", w);
-    reel_loader loader =
-        reel_loader_new(reel_dataset_from(SEQUENCES, make_sequence, NULL), .batch = SEQUENCES,
-                        .pad = {{"tokens", 99, "lengths", "padding"}});
-    int64_t seen = -1;
-    reel_stepper stepper = reel_stepper_new(.optim = reel_sgd(trained, .lr = 1), .loader = loader,
-                                            .loss = mean_of_tokens, .context = w,
-                                            .on_pass = count_samples, .pass_context = &seen);
-    leave_room(7 << 19);
-    reel_step_report report = reel_take_step(stepper, .grad_norm = true);
-    assert_ok();
-    assert_true(report.attempts == 3 && report.micro_batches == 4 && report.batches == 1);
-    assert_true(report.samples == SEQUENCES && seen == SEQUENCES && report.count == tokens);
-    double mean = sum / tokens, bound = 4 * report.micro_batches * (FLT_EPSILON / 2) * mean;
-    assert_values(report.loss, bound, mean);
-    assert_values(report.grad_norm, bound, mean);
-    assert_values(w, bound, 1 - mean);
-}
 
 static reel_checkpoint with_stepper(const rig *self) {
     reel_checkpoint run = checkpoint_of(self);
@@ -198,7 +145,7 @@ static void expect_to_pass(outcome job, const char *last_words) {
     assert_ended(job, 0, last_words);
 }
 
-TEST(one_process_recovers) { expect_to_pass(RUN(program, "rank"), "1 ranks recovered"); }
+TEST(one_process_recovers) { expect_to_pass(RUN(program, "rank"), "recovered, alone"); }
 
 TEST(all_ranks_recover_together) {
 #ifndef HAS_NCCL
@@ -206,7 +153,8 @@ TEST(all_ranks_recover_together) {
 #endif
 #ifdef MPIRUN
     setenv("LSAN_OPTIONS", "detect_leaks=0", 1); /* Open MPI leaks */
-    expect_to_pass(LAUNCH(3, SHARED_MEMORY, program, "rank"), "3 ranks recovered");
+    int ranks = test_device().kind == REEL_DEVICE_CPU ? 3 : 2;
+    expect_to_pass(LAUNCH(ranks, SHARED_MEMORY, program, "rank"), "recovered, among others");
 #else
     skip();
 #endif
@@ -216,7 +164,7 @@ static int be_a_rank(void) {
     setenv("CMOCKA_TEST_ABORT", "1", 1); /* or the others would be left waiting */
     reel_scope all = reel_scope_open();
     if (reel_join_world(.timeout = 120) != REEL_OK || run_faults() != 0) return 1;
-    fprintf(stderr, "%d ranks recovered\n", reel_world_size());
+    fprintf(stderr, "recovered, %s\n", reel_world_size() > 1 ? "among others" : "alone");
     return reel_scope_close(all) != REEL_OK;
 }
 
@@ -232,7 +180,6 @@ int main(int argc, char **argv) {
     static char path[PATH_MAX];
     program = realpath("/proc/self/exe", path);
     const struct CMUnitTest tests[] = {
-        CASE(micro_batches_of_unequal_length_give_the_whole_batch_s_update),
         FOLDER_CASE(a_checkpoint_holds_the_split_and_the_fallback),
         CASE(asking_for_the_norm_changes_nothing),
         CASE(the_way_back_copies_no_weight),

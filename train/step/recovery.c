@@ -155,6 +155,10 @@ static void give_up(const recovery *self) {
     else if (error->status == REEL_ERROR_MEMORY && self->step->pass_size == 1)
         reel_fail(error->status, "even one sample does not fit on %s: %s",
                   reel_device_name(self->step->report.device), error->message);
+    else if (self->stepper->micro_batches > self->step->micro_batches)
+        reel_fail(error->status,
+                  "the step ran out of memory, and in %" PRId64 " micro-batches it failed: %s",
+                  self->stepper->micro_batches, error->message);
     else if (self->failure.attempt > 1)
         reel_fail(error->status, "the step failed %d times: %s", self->failure.attempt,
                   error->message);
