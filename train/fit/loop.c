@@ -56,10 +56,14 @@ static void follow_validation(rl_fit *run) {
         (reel_fit_event){.metrics = run->o.metrics, .improved = run->at.best_step == run->at.step});
 }
 
-/* Validates and closes the epoch, as far as is due: all of that, or if interrupted, none. */
+/* Validates and closes the epoch, as far as is due: all of that, or none. A validation that fails
+ * has done the run no harm, so that is saved. */
 static void catch_up(rl_fit *run) {
     bool validates = validation_is_due(run);
-    if (validates && !rl_fit_validate(run, run->o.validation_batches)) return;
+    if (validates && !rl_fit_validate(run, run->o.validation_batches)) {
+        if (!reel_ok()) rl_fit_save_despite_error(run);
+        return;
+    }
     run->unsaved = true;
     report_training(run);
     if (validates) follow_validation(run);
@@ -114,7 +118,7 @@ static int64_t between_steps(rl_fit *run, bool *ends, reel_fit_end *end) {
     bool catches_up = !reel_stop_due(run->o.stop) && is_behind(run);
     if (catches_up || is_multiple(run->at.step, run->o.check_steps)) {
         int64_t diverged_at = rl_fit_find_divergence(run, catches_up && run->o.validation);
-        if (diverged_at) return diverged_at;
+        if (diverged_at || !reel_ok()) return diverged_at;
     }
     if (catches_up) catch_up(run);
     *ends = find_end(run, end);

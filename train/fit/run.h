@@ -77,6 +77,7 @@ bool rl_fit_load(rl_fit *run);
 bool rl_fit_save_is_due(const rl_fit *run);
 void rl_fit_save(rl_fit *run);
 void rl_fit_finish_saving(rl_fit *run);
+void rl_fit_save_despite_error(rl_fit *run);
 
 /* divergence.c */
 void rl_fit_watch_loss(rl_fit *run, const reel_step_report *report);

@@ -97,3 +97,10 @@ void rl_fit_finish_saving(rl_fit *run) {
     rl_fit_save(run);
     run->result.save_failed = reel_checkpoint_wait(run->checkpoint) != REEL_OK || run->unsaved;
 }
+
+void rl_fit_save_despite_error(rl_fit *run) {
+    rl_stashed_error standing;
+    rl_stash_error(&standing);
+    rl_fit_finish_saving(run);
+    rl_restore_error(&standing);
+}

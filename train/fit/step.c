@@ -10,7 +10,6 @@ reel_stepper_options rl_fit_stepper_options(const rl_fit *run) {
     reel_stepper_defaults(&how, sizeof how);
     how.model = o->model;
     how.amp = o->amp;
-    how.context = o->context;
     how.retries = o->retries;
     how.backoff = o->backoff;
     how.split = o->split;
@@ -26,8 +25,19 @@ void rl_fit_measure_pass(void *metrics, const reel_pass *pass) {
                         .batch = pass->batch);
 }
 
+/* The user's function, between notes for the watchdog. */
+static reel_tensor watched_pass(void *context, reel_batch batch, reel_loss_details *details) {
+    const reel_fit_options *o = &((const rl_fit *)context)->o;
+    reel_watchdog_phase(o->watchdog, o->loss ? "the loss function" : "the step function");
+    reel_tensor loss = (o->loss ? o->loss : o->step)(o->context, batch, details);
+    reel_watchdog_phase(o->watchdog, reel_ok() ? "backward" : "recovering, or reading data again");
+    return loss;
+}
+
 static void after_pass(void *context, const reel_pass *pass) {
     rl_fit *run = context;
+    reel_watchdog_phase(run->o.watchdog,
+                        run->o.accumulate > 1 ? "reading data, or the update" : "the update");
     if (run->o.train_metrics) rl_fit_measure_pass(run->o.train_metrics, pass);
     if (run->o.dry_run) run->peak_of_passes = reel_memory(reel_default_device(), REEL_MEMORY_PEAK);
 }
@@ -37,13 +47,14 @@ void rl_fit_make_stepper(rl_fit *run) {
     reel_stepper_options how = rl_fit_stepper_options(run);
     how.optim = o->optim;
     how.loader = o->loader;
-    how.loss = o->loss;
-    how.step = o->step;
+    how.loss = o->loss ? watched_pass : NULL;
+    how.step = o->step ? watched_pass : NULL;
+    how.context = run;
     how.accumulate = o->accumulate;
     how.micro_batches = o->micro_batches;
     how.cpu_fallback = o->cpu_fallback;
     how.undo_updates = o->undo_updates;
-    how.on_pass = o->train_metrics || o->dry_run ? after_pass : NULL;
+    how.on_pass = after_pass;
     how.pass_context = run;
     run->stepper = reel_stepper_new_with(&how);
     for (int i = 1; i < run->optim_count; i++) reel_stepper_add_optim(run->stepper, run->optims[i]);
@@ -87,6 +98,7 @@ bool rl_fit_step(rl_fit *run) {
     int64_t epoch = reel_loader_epoch(run->o.loader);
     double flops = reel_flops();
     reel_watchdog_step(run->o.watchdog, run->at.step + 1);
+    reel_watchdog_phase(run->o.watchdog, "reading data");
     reel_scope scope = reel_scope_open();
     reel_step_report report = rl_fit_leaves_out(run, run->at.step + 1)
                                   ? leave_out_step(run, epoch)

@@ -17,6 +17,7 @@ static reel_stepper evaluating_stepper(const rl_fit *run) {
     reel_stepper_options how = rl_fit_stepper_options(run);
     how.loader = run->o.validation;
     how.loss = run->o.validation_loss;
+    how.context = run->o.context;
     how.on_pass = rl_fit_measure_pass;
     how.pass_context = run->o.metrics;
     reel_stepper stepper = reel_stepper_new_with(&how);

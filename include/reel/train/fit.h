@@ -70,7 +70,8 @@ typedef struct reel_fit_options {
     bool restore_best;   /* keep the best weights on the host, and put them back once finished */
 
     /* If the file exists, the run resumes from it. It is saved at each multiple of .save_steps,
-     * .save_minutes after the last save, and at any end but a failure. 0 is never. */
+     * .save_minutes after the last save, and at any end but a failure outside validation. 0 is
+     * never. */
     const char *checkpoint;
     int64_t save_steps;
     double save_minutes;
@@ -80,9 +81,9 @@ typedef struct reel_fit_options {
     /* Your own (reel/state.h), which is saved, and put back after a failed attempt. The second
      * differs from rank to rank. */
     reel_object state, rank_state;
-    int64_t stop_after; /* save and end once the run's total is so many steps, to go on later */
-    reel_stop stop;     /* the same for a signal or a time budget */
-    reel_watchdog watchdog;
+    int64_t stop_after;     /* save and end once the run's total is so many steps, to go on later */
+    reel_stop stop;         /* the same for a signal or a time budget */
+    reel_watchdog watchdog; /* a step's limit includes its retries and their back-off */
 
     int64_t micro_batches; /* these are as in reel_stepper_new */
     double backoff;

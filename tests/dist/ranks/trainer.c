@@ -65,6 +65,11 @@ static void stop_on_last_rank(void *context, reel_fit_event *event) {
     event->stop = IS_LAST && event->step == 2;
 }
 
+static void fail_on_last_rank(void *context, reel_fit_event *event) {
+    (void)context;
+    if (IS_LAST && event->step == 4) reel_fail(REEL_ERROR_IO, "no callback today");
+}
+
 static reel_tensor fail_on_first_rank(void *model, reel_batch batch, reel_loss_details *details) {
     if (RANK == 0) reel_fail(REEL_ERROR_SHAPE, "no validation today");
     return reel_class_loss(model, batch, details);
@@ -80,13 +85,18 @@ TEST(one_rank_stops_all_saves_for_all_and_fails_all) {
     how = new_run(samples());
     how.checkpoint = "fit.h5";
     how.save_minutes = IS_LAST ? 1e-12 : 1e12; /* as if only that one's clock ran */
+    how.on_step = fail_on_last_rank;
+    assert_int_equal(reel_fit_with(&how).end, REEL_FIT_FAILED);
+    assert_last_rank_failed(REEL_ERROR_IO, "no callback today");
+
+    how.on_step = NULL;
     how.validation_loss = fail_on_first_rank;
     result = reel_fit_with(&how);
-    assert_true(result.end == REEL_FIT_FAILED && result.step == 4);
+    assert_true(result.end == REEL_FIT_FAILED && result.first_step == 3);
     assert_error(RANK == 0 ? REEL_ERROR_SHAPE : REEL_ERROR_RANKS, "no validation today");
 
     how.validation_loss = NULL;
-    assert_int_equal(reel_fit_with(&how).first_step, 3);
+    assert_int_equal(reel_fit_with(&how).first_step, 4);
     assert_as_alone(weights_of(how.model), 1e-5);
     remove_checkpoint();
 }
