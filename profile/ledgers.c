@@ -64,7 +64,8 @@ void rl_note_taken(rl_profile *self, rl_block *block) {
 static reel_memory_use use_of(const rl_block *block) {
     const rl_storage *owner = block->owner;
     if (!owner) return REEL_USE_WORKSPACE;
-    switch (owner->use) {
+    rl_storage_use use = owner->use;
+    switch (use) {
     case RL_HOLDS_PARAMETER: return REEL_USE_PARAMETER;
     case RL_HOLDS_BUFFER: return REEL_USE_BUFFER;
     case RL_HOLDS_WEIGHT_COPY: return REEL_USE_WEIGHT_COPY;
