@@ -24,14 +24,18 @@ static bool add_place(rl_amp *amp, const char *path, reel_module module) {
     return false;
 }
 
-/* A module that stands at several paths has one place. */
-static rl_place *place_for(rl_amp *amp, reel_module module, const char *path) {
+/* A module that stands at several paths has one place, and obeys the last override of them all. */
+static void settle(const search *self, reel_module module, const char *path, int covering) {
+    rl_amp *amp = self->amp;
     int index = rl_index_find(&amp->place_of, module);
-    if (index >= 0) return &amp->places.items[index];
-    index = amp->places.count;
-    return add_place(amp, *path ? path : ".", module) && rl_index_put(&amp->place_of, module, index)
-               ? &amp->places.items[index]
-               : NULL;
+    if (index < 0) {
+        index = amp->places.count;
+        if (!add_place(amp, *path ? path : ".", module)) return;
+        rl_index_put(&amp->place_of, module, index);
+    }
+    if (covering < 0 || covering < amp->places.items[index].override) return;
+    amp->places.items[index].override = covering;
+    amp->places.items[index].format = self->overrides[covering].dtype;
 }
 
 /* `covering` is the last override that covers the parent, or -1. */
@@ -43,11 +47,7 @@ static void visit(const search *self, const rl_module *module, const char *path,
         self->matched[i] = true;
         covering = RL_MAX(covering, i);
     }
-    rl_place *place = place_for(self->amp, module->object.handle, path);
-    if (place && covering >= 0 && covering > place->override) {
-        place->override = covering;
-        place->format = self->overrides[covering].dtype;
-    }
+    settle(self, module->object.handle, path, covering);
     for (int i = 0; i < module->members.count && reel_ok(); i++) {
         const rl_member *member = &module->members.items[i];
         if (member->kind != RL_CHILD) continue;
