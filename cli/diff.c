@@ -36,9 +36,10 @@ static reel_diff_mode parse_mode(const char *name) {
 static reel_dtype parse_precision(const char *name) {
     static const reel_dtype formats[] = {REEL_F64,  REEL_F32,     REEL_TF32,    REEL_F16,
                                          REEL_BF16, REEL_F8_E4M3, REEL_F8_E5M2, REEL_AUTO};
-    if (strcmp(name, "fp8") == 0) return REEL_F8_E4M3;
     for (const reel_dtype *each = formats; *each; each++)
-        if (strcmp(name, reel_dtype_name(*each)) == 0) return *each;
+        if (strcmp(name, reel_dtype_name(*each)) == 0 ||
+            strcmp(name, reel_precision_name(*each, true)) == 0)
+            return *each;
     reel_fail(REEL_ERROR_ARGUMENT, "--precision takes f64, f32, tf32, f16, bf16 or fp8, not \"%s\"",
               name);
     return REEL_AUTO;

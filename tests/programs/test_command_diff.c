@@ -153,6 +153,8 @@ TEST(compares_checkpoints_exactly) {
     assert_said(DIFF("a.h5", "same.h5"), 0, "exactly.\nEqual");
     assert_said(DIFF("a.h5", "near.h5"), 1, "optim/groups.0.lr: 0.01 in A and 0.010000001 in B");
     assert_said(DIFF("a.h5", "near.h5", "--precision", "f32"), 0, "Equal");
+    assert_said(DIFF("a.h5", "near.h5", "--precision", "fp16"), 0, "at f16 precision");
+    assert_said(DIFF("a.h5", "near.h5", "--precision", "fp8"), 0, "at f8_e4m3 precision");
     assert_said(DIFF("a.h5", "later.h5", "--exclude", "model *.exp_avg*", "--rtol", "9"), 1,
                 "optim/steps: 1 in A and 2 in B", "rng/counter");
     assert_ended(DIFF("a.h5", "same.h5", "--steps", "1"), 2, "for recordings");
