@@ -85,9 +85,8 @@ static const char *add_line(rl_diff_names *names, char *from, char *to, int cell
 /* The reader of tables knows the line ends, marks and encodings that editors write. */
 static void read_map(const char *path, rl_diff_names *names) {
     rl_file file;
-    rl_csv_reader *reader = rl_file_open_regular(&file, path)
-                                ? rl_csv_open((rl_csv_source){&file, .separator = '='})
-                                : NULL;
+    rl_csv_source source = {&file, .separator = '=', .advice = "Save the map of names as UTF-8"};
+    rl_csv_reader *reader = rl_file_open_regular(&file, path) ? rl_csv_open(source) : NULL;
     for (const rl_csv_record *line; reel_ok() && (line = rl_csv_next(reader));) {
         char *from = rl_format("%s", rl_csv_cell(line, 0));
         char *to = rl_format("%s", rl_csv_cell(line, 1));

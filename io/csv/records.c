@@ -18,10 +18,11 @@ struct rl_csv_reader {
 };
 
 static void fail_not_text(const rl_csv_reader *self, const char *found) {
-    reel_fail(REEL_ERROR_FORMAT,
-              "%s, line %" PRId64 " has %s, so it is not %s text. Set the option encoding, to "
-              "WINDOWS-1252 or UTF-16LE for example, or save the table as CSV in UTF-8",
-              self->source.file->path, self->line, found, self->source.encoding);
+    static const char for_a_table[] = "Set the option encoding, to WINDOWS-1252 or UTF-16LE for "
+                                      "example, or save the table as CSV in UTF-8";
+    reel_fail(REEL_ERROR_FORMAT, "%s, line %" PRId64 " has %s, so it is not %s text. %s",
+              self->source.file->path, self->line, found, self->source.encoding,
+              self->source.advice ? self->source.advice : for_a_table);
 }
 
 /* Bad bytes end a chunk, and are reported when they begin the next, so the line is right. */

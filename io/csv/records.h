@@ -10,7 +10,8 @@ typedef struct rl_csv_source {
     const rl_file *file;
     const char *encoding; /* NULL for UTF-8 */
     char separator;
-    int64_t skip; /* lines */
+    int64_t skip;       /* lines */
+    const char *advice; /* for bytes that are not text; NULL for what suits a table */
 } rl_csv_source;
 
 typedef struct rl_csv_record {

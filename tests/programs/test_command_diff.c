@@ -193,6 +193,8 @@ TEST(reads_a_map_file) {
                 0, "Equal");
     write_string("map", "fc = dense\nblocks -> h\n");
     assert_ended(DIFF("a.safetensors", "b.safetensors", "--map", "map"), 2, "map, line 2: write");
+    write_string("map", "caf\xE9 = bar\n");
+    assert_ended(DIFF("a.safetensors", "b.safetensors", "--map", "map"), 2, "Save the map");
 }
 
 TEST(exits_with_2_on_any_trouble) {
