@@ -40,6 +40,8 @@ extern const rl_class rl_amp_class;
 
 /* Fills `places`. `model` may be NULL. Fails for an override that matches none of its modules. */
 void rl_find_places(rl_amp *self, reel_module model);
+/* Whether any module of the model has this format. */
+bool rl_asks_for(const rl_amp *self, reel_dtype format);
 void rl_free_places(rl_amp *self);
 
 /* Sets the hooks, once the places are known. */

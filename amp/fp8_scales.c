@@ -28,8 +28,20 @@ static void add_layers(rl_fp8 *self, const rl_place *place, int index) {
     }
 }
 
+static bool has_matrix(reel_module model) {
+    reel_params all = reel_parameters(model);
+    for (int i = 0; i < reel_params_count(all); i++)
+        if (reel_rank(reel_params_at(all, i)) == 2) return true;
+    return false;
+}
+
 void rl_fp8_start(rl_amp *amp) {
     rl_fp8 *self = &amp->fp8;
+    if (rl_asks_for(amp, REEL_F8_E4M3) &&
+        !RL_REQUIRE(has_matrix(amp->options.model), REEL_ERROR_ARGUMENT,
+                    "fp8 is for linear layers that are not quantised, and the model has none: "
+                    "use bf16"))
+        return;
     for (int i = 1; i < amp->places.count; i++)
         if (rl_linear_format(amp, &amp->places.items[i]) == REEL_F8_E4M3)
             add_layers(self, &amp->places.items[i], i);

@@ -51,20 +51,14 @@ static int choose_frozen(const rl_amp *self, rl_targets *targets, reel_dtype for
     return chosen;
 }
 
-static bool asks_for(const rl_amp *self, reel_dtype format) {
-    for (int i = 1; i < self->places.count; i++)
-        if (self->places.items[i].format == format) return true;
-    return false;
-}
-
 /* Both formats are checked before either is applied. */
 static void quantise_frozen(const rl_amp *self, reel_module model) {
     static const reel_dtype formats[] = {REEL_I8, REEL_I4};
-    if (!asks_for(self, REEL_I8) && !asks_for(self, REEL_I4)) return;
+    if (!rl_asks_for(self, REEL_I8) && !rl_asks_for(self, REEL_I4)) return;
     rl_targets targets;
     rl_find_targets(model, &targets);
     for (int i = 0; i < RL_COUNT(formats) && reel_ok(); i++)
-        if (asks_for(self, formats[i]) &&
+        if (rl_asks_for(self, formats[i]) &&
             RL_REQUIRE(choose_frozen(self, &targets, formats[i]) > 0, REEL_ERROR_ARGUMENT,
                        "%s is for frozen linears, and it covers none: call reel_freeze or "
                        "reel_add_lora first, and give the op 'linear' no override",

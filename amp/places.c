@@ -86,6 +86,12 @@ void rl_find_places(rl_amp *self, reel_module model) {
     free(all.matched);
 }
 
+bool rl_asks_for(const rl_amp *self, reel_dtype format) {
+    for (int i = 1; i < self->places.count; i++)
+        if (self->places.items[i].format == format) return true;
+    return false;
+}
+
 void rl_free_places(rl_amp *self) {
     for (int i = 0; i < self->places.count; i++) free(self->places.items[i].path);
     free(self->places.items);

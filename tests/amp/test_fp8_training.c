@@ -354,6 +354,13 @@ TEST(frozen_weights_and_empty_batches_pass_and_mistakes_are_named) {
     assert_error(REEL_ERROR_DEVICE, "fp8 scales are on cuda:0", "before reel_amp_new");
 }
 
+TEST(a_model_with_nothing_for_fp8_is_refused) {
+    fp8_for(reel_nn_conv2d(2, 4, 3));
+    assert_error(REEL_ERROR_ARGUMENT, "fp8 is for linear layers", "the model has none");
+    fp8_for(reel_nn_quantised_linear(32, 4));
+    assert_error(REEL_ERROR_ARGUMENT, "not quantised");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(the_first_step_is_the_formula_on_e4m3_values_and_e5m2_gradients),
@@ -365,6 +372,7 @@ int main(void) {
         CASE(a_transformer_trains_as_in_fp32_and_as_on_the_cpu),
         CASE(cross_attention_and_recurrent_layers_are_reached_too),
         CASE(the_policy_and_min_size_choose_the_layers),
+        CASE(a_model_with_nothing_for_fp8_is_refused),
         CASE(recomputation_changes_no_bit),
         FILE_CASE(a_run_resumes_bit_for_bit_but_not_without_its_scales),
         FILE_CASE(checkpoints_pass_between_fp8_and_other_precisions),
