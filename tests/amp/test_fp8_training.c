@@ -361,6 +361,21 @@ TEST(a_model_with_nothing_for_fp8_is_refused) {
     assert_error(REEL_ERROR_ARGUMENT, "not quantised");
 }
 
+static int64_t fp8_products(reel_amp amp, reel_module net) {
+    reel_amp_trace(amp, true);
+    forward_in(amp, net, reel_randn(REEL_SHAPE(4, WIDTH), REEL_F32));
+    return reel_amp_products(amp, REEL_F8_E4M3);
+}
+
+TEST(adapters_run_in_fp8_only_if_they_come_before_the_amp) {
+    reel_module layer = reel_nn_linear(WIDTH, WIDTH);
+    reel_amp before = fp8_for(layer);
+    reel_add_lora(layer);
+    assert_int_equal(fp8_products(before, layer), 1);
+    assert_int_equal(reel_amp_products(before, REEL_BF16), 2);
+    assert_int_equal(fp8_products(fp8_for(layer), layer), 3);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(the_first_step_is_the_formula_on_e4m3_values_and_e5m2_gradients),
@@ -373,6 +388,7 @@ int main(void) {
         CASE(cross_attention_and_recurrent_layers_are_reached_too),
         CASE(the_policy_and_min_size_choose_the_layers),
         CASE(a_model_with_nothing_for_fp8_is_refused),
+        CASE(adapters_run_in_fp8_only_if_they_come_before_the_amp),
         CASE(recomputation_changes_no_bit),
         FILE_CASE(a_run_resumes_bit_for_bit_but_not_without_its_scales),
         FILE_CASE(checkpoints_pass_between_fp8_and_other_precisions),
