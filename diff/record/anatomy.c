@@ -51,6 +51,18 @@ bool rl_anatomy_read(reel_module model, rl_diff_names *names, rl_anatomy *anatom
     return reel_ok();
 }
 
+char *rl_anatomy_newcomer(const rl_anatomy *anatomy) {
+    for (int i = 0; i < anatomy->parts.count; i++) {
+        const rl_part *part = &anatomy->parts.items[i];
+        for (int j = 0; j < part->module->members.count; j++) {
+            const rl_member *member = &part->module->members.items[j];
+            if (rl_index_find(&anatomy->place_of, member->object) < 0)
+                return path_below(part->path, member->name);
+        }
+    }
+    return NULL;
+}
+
 static rl_trained *trained_by(const rl_optim *optim, const rl_tensor *tensor) {
     int place = rl_index_find(&optim->params->places, tensor);
     return place < 0 ? NULL : &optim->trained.items[place];

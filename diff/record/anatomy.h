@@ -34,6 +34,8 @@ typedef struct rl_anatomy {
 bool rl_anatomy_read(reel_module model, rl_diff_names *names, rl_anatomy *anatomy);
 /* Fails unless the optimizer trains some of the model, and nothing that an earlier one does. */
 bool rl_anatomy_add_optim(rl_anatomy *anatomy, reel_optim optim);
+/* The path of a member that the model has gained since it was read, to be freed; or NULL. */
+char *rl_anatomy_newcomer(const rl_anatomy *anatomy);
 void rl_anatomy_free(rl_anatomy *anatomy);
 
 /* An entry that lacks only its values. */

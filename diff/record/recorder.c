@@ -12,6 +12,7 @@ typedef struct rl_recorder {
     rl_writer writer;
     int64_t steps_wanted;
     reel_status trouble; /* with a write */
+    bool has_warned;
 } rl_recorder;
 
 /* A full disk must not end a run, but a device's failure that a read has brought to light must. */
@@ -93,10 +94,21 @@ static bool was_skipped(const rl_anatomy *anatomy) {
     return false;
 }
 
+static void warn_of_newcomer(rl_recorder *self) {
+    char *path = self->has_warned ? NULL : rl_anatomy_newcomer(&self->tracer->anatomy);
+    if (!path) return;
+    rl_log(REEL_LOG_WARNING,
+           "the recording lacks '%s' and all else that was added to the model after reel_record",
+           path);
+    self->has_warned = true;
+    free(path);
+}
+
 reel_status reel_record_step(reel_recorder recorder) {
     rl_recorder *self = rl_use(recorder, &recorder_class);
     if (!self) return reel_error_status();
     if (self->tracer) {
+        warn_of_newcomer(self);
         rl_tracer_take_state(self->tracer, RL_UPDATE);
         end_step(self, was_skipped(&self->tracer->anatomy));
         if (self->trouble != REEL_OK || self->writer.steps >= self->steps_wanted) stop(self);

@@ -315,6 +315,22 @@ TEST(a_failed_write_stops_the_recorder_and_keeps_the_run_and_the_earlier_steps) 
 
 static reel_tensor failing(reel_tensor x) { return reel_reshape(x, REEL_SHAPE(7)); }
 
+static void count_warning(void *count, reel_log_level level, const char *message) {
+    *(int *)count += level == REEL_LOG_WARNING && strstr(message, "lacks '0.lora_A'");
+}
+
+TEST(what_is_added_to_the_model_later_gets_one_warning) {
+    static int warnings;
+    reel_module net = reel_sequential(scaling(2));
+    reel_recorder recorder = reel_record("run.h5", net);
+    reel_set_logger(count_warning, &warnings);
+    record_steps(recorder, net, 1, REEL_OK);
+    assert_int_equal(warnings, 0);
+    reel_add_lora(net);
+    record_steps(recorder, net, 2, REEL_OK);
+    assert_int_equal(warnings, 1);
+}
+
 TEST(the_step_in_which_a_run_fails_is_kept) {
     reel_scope scope = reel_scope_open();
     reel_module net = reel_sequential(scaling(2), reel_nn_function(failing));
@@ -397,6 +413,7 @@ int main(void) {
         FILE_CASE(recording_changes_no_bit),
         FILE_CASE(memory_does_not_grow_with_the_steps),
         FILE_CASE(a_failed_write_stops_the_recorder_and_keeps_the_run_and_the_earlier_steps),
+        FILE_CASE(what_is_added_to_the_model_later_gets_one_warning),
         FILE_CASE(the_step_in_which_a_run_fails_is_kept),
         FILE_CASE(a_mistake_in_the_call_replaces_no_file),
         FILE_CASE(a_file_that_breaks_the_format_is_refused_with_the_cause),
