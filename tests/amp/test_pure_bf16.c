@@ -150,6 +150,23 @@ TEST(a_run_learns_and_resumes_bit_for_bit) {
     }
 }
 
+TEST(a_run_goes_on_with_master_weights_by_loading_its_weights) {
+    training pure = new_training(false, 1), mixed = new_training(false, 2);
+    double first = train(&pure, 1);
+    reel_checkpoint_save(checkpoint_of(&pure));
+    reel_module_to_dtype(mixed.net, REEL_F32);
+    mixed.amp = reel_amp_new(.dtype = REEL_BF16);
+    mixed.optim = reel_adamw(reel_parameters(mixed.net), .lr = 0.01);
+    reel_checkpoint_load(checkpoint_of(&mixed));
+    assert_error(REEL_ERROR_FORMAT, "model/0.weight", "bf16");
+    reel_load_weights(mixed.net, "pure.h5");
+    assert_int_equal(reel_checkpoint_load_only(checkpoint_of(&mixed), "optim", "amp"), REEL_OK);
+    assert_same_state(pure.optim, mixed.optim);
+    assert_same_bits(reel_module_tensor(mixed.net, "0.weight"),
+                     reel_cast(reel_module_tensor(pure.net, "0.weight"), REEL_F32));
+    assert_true(train(&mixed, 4) < first);
+}
+
 TEST(a_module_of_another_format_keeps_its_master_and_so_does_a_tie_to_it) {
     reel_module first = reel_nn_linear(4, 4);
     reel_module net = reel_sequential(first, reel_nn_batch_norm(4),
@@ -198,6 +215,7 @@ int main(void) {
         CASE(what_bf16_holds_exactly_stays_and_so_do_infinity_and_nan),
         CASE(every_optimizer_rounds_to_one_of_the_two_neighbours),
         FILE_CASE(a_run_learns_and_resumes_bit_for_bit),
+        FILE_CASE(a_run_goes_on_with_master_weights_by_loading_its_weights),
         CASE(a_module_of_another_format_keeps_its_master_and_so_does_a_tie_to_it),
         CASE(the_rounding_outlasts_a_move_and_is_not_that_of_other_bf16_weights),
         CASE(what_cannot_be_pure_is_refused_and_leaves_the_model),
