@@ -18,13 +18,20 @@ static int part_called(const rl_tracer *self, const reel_module_call *call) {
     return rl_index_find(&self->anatomy.place_of, rl_module_use(call->module));
 }
 
-static void note_precision(rl_tracer *self) {
-    const rl_cast_policy *policy = rl_settings_now()->autocast;
-    reel_dtype format = policy && policy->object.class == &rl_amp_class
-                            ? reel_amp_dtype(policy->object.handle)
-                            : REEL_F32;
+static void note_format(rl_tracer *self, reel_dtype format) {
     if (format != REEL_F32 && format != REEL_F64)
         self->precision = rl_diff_coarser(self->precision, format);
+}
+
+/* No tensor's dtype shows fp8, TF32, or a narrow op between wide ones. */
+static void note_precision(rl_tracer *self) {
+    const rl_cast_policy *hooks = rl_settings_now()->autocast;
+    if (!hooks || hooks->object.class != &rl_amp_class) return;
+    const rl_amp *amp = (const rl_amp *)hooks;
+    if (amp->options.autocast || amp->options.dtype == REEL_TF32)
+        note_format(self, amp->options.dtype);
+    for (int i = 0; amp->policy && i < amp->policy->overrides.count; i++)
+        note_format(self, amp->policy->overrides.items[i].dtype);
 }
 
 static int first_place_of(const reel_tensor *tensors, int count, reel_tensor x) {

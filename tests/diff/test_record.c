@@ -331,6 +331,24 @@ TEST(what_is_added_to_the_model_later_gets_one_warning) {
     assert_int_equal(warnings, 1);
 }
 
+static reel_dtype precision_under(reel_amp amp, reel_module net) {
+    reel_scope scope = reel_scope_open();
+    reel_autocast(amp);
+    record_steps(reel_record("run.h5", net), net, 1, REEL_OK);
+    reel_scope_close(scope);
+    return step_of("run.h5", 0)->precision;
+}
+
+TEST(a_steps_precision_is_the_narrowest_that_the_amp_applies) {
+    reel_module net = reel_sequential(scaling(2), scaling(3));
+    reel_policy policy = reel_policy_new();
+    reel_policy_set_module(policy, "1", REEL_F8_E4M3);
+    reel_amp mixed = reel_amp_new(.dtype = REEL_BF16, .model = net, .policy = policy);
+    assert_int_equal(precision_under(mixed, net), REEL_F8_E4M3);
+    assert_int_equal(precision_under(reel_amp_new(.dtype = REEL_F16, .autocast = false), net),
+                     precision_under(NULL, net));
+}
+
 TEST(the_step_in_which_a_run_fails_is_kept) {
     reel_scope scope = reel_scope_open();
     reel_module net = reel_sequential(scaling(2), reel_nn_function(failing));
@@ -414,6 +432,7 @@ int main(void) {
         FILE_CASE(memory_does_not_grow_with_the_steps),
         FILE_CASE(a_failed_write_stops_the_recorder_and_keeps_the_run_and_the_earlier_steps),
         FILE_CASE(what_is_added_to_the_model_later_gets_one_warning),
+        FILE_CASE(a_steps_precision_is_the_narrowest_that_the_amp_applies),
         FILE_CASE(the_step_in_which_a_run_fails_is_kept),
         FILE_CASE(a_mistake_in_the_call_replaces_no_file),
         FILE_CASE(a_file_that_breaks_the_format_is_refused_with_the_cause),
