@@ -27,7 +27,6 @@ typedef enum rl_module_event {
 
 typedef struct rl_projection rl_projection; /* in projection.h */
 
-
 typedef struct rl_module {
     rl_object object;
     char *kind;

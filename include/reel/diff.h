@@ -1,5 +1,5 @@
-/* Comparing two runs layer by layer, or two files of tensors. Side A is the reference, and gives the
- * names that results use. docs/diff.md has the rules. */
+/* Comparing two runs layer by layer, or two files of tensors. Side A is the reference, and gives
+ * the names that results use. docs/diff.md has the rules. */
 #ifndef REEL_DIFF_H
 #define REEL_DIFF_H
 
@@ -35,8 +35,8 @@ typedef struct reel_diff_options {
      * for the start of the name, and a side may be empty: "^=model" adds a prefix. */
     const char *rename;
     const char *map_file; /* more of both, one to a line: "A = B" or "transpose PATTERN" */
-    int64_t steps;        /* of recordings: only this many, from the first; REEL_DIFF_AUTO for all */
-    int64_t rank;         /* of recordings: only this rank; REEL_DIFF_AUTO for all */
+    int64_t steps; /* of recordings: only this many, from the first; REEL_DIFF_AUTO for all */
+    int64_t rank;  /* of recordings: only this rank; REEL_DIFF_AUTO for all */
 } reel_diff_options;
 #define REEL_DIFF_DEFAULTS_() \
     .rtol = REEL_DIFF_AUTO, .steps = REEL_DIFF_AUTO, .rank = REEL_DIFF_AUTO,
