@@ -1,10 +1,10 @@
 /* Choosing among three simulated GPUs. */
 #include "tests/cuda/simulator/simulator.h"
 #include "tests/io/scratch.h"
+#include "tests/support/leaping_clock.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define MIB ((size_t)1 << 20)
 
@@ -60,7 +60,7 @@ static void build_nothing(void *context, reel_dtype precision) { (void)context, 
 
 static reel_tensor dawdle_on_a_gpu(void *context) {
     (void)context;
-    if (reel_default_device().kind == REEL_DEVICE_CUDA) usleep(100000);
+    if (reel_default_device().kind == REEL_DEVICE_CUDA) leap(HOUR);
     return reel_from_array((float[]){1}, REEL_SHAPE(1), REEL_F32);
 }
 

@@ -1,11 +1,11 @@
 /* Choosing a device and a precision. tests/cuda/test_choice.c has the choice among GPUs. */
 #include "machine/host.h"
 #include "tests/io/scratch.h"
+#include "tests/support/leaping_clock.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #define MIB ((size_t)1 << 20)
 
@@ -28,7 +28,7 @@ static void build(void *context, reel_dtype precision) {
 static reel_tensor take_step(void *context) {
     const job *self = context;
     if (self->precision == self->failing) reel_fail(REEL_ERROR_MEMORY, "no room");
-    if (self->precision != self->fast) usleep(100000);
+    if (self->precision != self->fast) leap(HOUR);
     reel_tensor loss =
         reel_sum(reel_forward(self->net, reel_loader_next(self->data).x), REEL_ALL_AXES, false);
     reel_backward(loss);
@@ -91,7 +91,7 @@ TEST(the_benchmark_keeps_the_fastest_that_works_and_leaves_no_trace) {
     assert_chose(choice, "cpu");
     assert_int_equal(reel_choice_precision(choice), REEL_BF16);
     assert_int_equal(reel_choice_trial_count(choice), 4);
-    assert_true(reel_choice_trial_at(choice, 0).seconds >= 0.1);
+    assert_true(reel_choice_trial_at(choice, 0).seconds >= HOUR);
     assert_string_equal(reel_choice_trial_at(choice, 1).problem, "no room");
     assert_null(reel_choice_trial_at(choice, 2).problem);
     assert_non_null(strstr(reel_choice_trial_at(choice, 3).problem, "the loss is"));

@@ -1,11 +1,11 @@
 /* The watchdog and the stop, against real hangs and signals: see victim.c. */
 #include "tests/dist/launch.h"
+#include "tests/support/leaping_clock.h"
 
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { PATIENCE = 12000, POLL_MICROSECONDS = 5000 };
@@ -52,7 +52,7 @@ static void assert_stops(int ranks, const char *fault, int number, const char *w
 static void assert_resumes_to_the_same_bits(int ranks) {
     outcome resumed = run_on(ranks, "broken.h5", "none");
     assert_succeeded(resumed);
-    assert_in_range(number_after(resumed.out, "starts at step "), 3, 19);
+    assert_int_equal(number_after(resumed.out, "starts at step "), 3);
     assert_succeeded(run_on(ranks, "whole.h5", "none"));
     assert_true(same_checkpoints("broken.h5", "whole.h5"));
 }
@@ -64,6 +64,8 @@ TEST(each_signal_stops_a_run_that_then_resumes_to_the_same_bits) {
         remove("broken.h5");
         assert_stops(1, "signal", numbers[i], words[i]);
     }
+    assert_resumes_to_the_same_bits(1);
+    remove("broken.h5");
     assert_stops(1, "budget", 0, "stopping for the time budget");
     assert_resumes_to_the_same_bits(1);
 }
@@ -79,24 +81,38 @@ TEST(a_second_interrupt_ends_a_run_that_is_stuck) {
 
 TEST(a_hang_is_located_though_the_streams_are_locked) {
     assert_ended(run_on(1, "run.h5", "forward"), REEL_EXIT_WATCHDOG,
-                 "watchdog: step 3 has outlasted its limit of 0.4 s (learning): in trap, in module "
+                 "watchdog: step 3 has outlasted its limit of 0.1 s (learning): in trap, in module "
                  "1.1. Exiting with status 123");
     assert_ended(run_on(1, "run.h5", "backward"), REEL_EXIT_WATCHDOG, "step 3",
                  "in gradient of trap");
     assert_ended(run_on(1, "run.h5", "save"), REEL_EXIT_WATCHDOG,
-                 "the save after step 20 has outlasted its limit of 0.2 s: outside any op");
+                 "the save after step 20 has outlasted its limit of 0.05 s: outside any op");
     assert_false(file_exists("run.h5"));
 }
 
-TEST(a_slow_first_step_a_rest_and_a_suspension_are_not_hangs) {
-    assert_succeeded(run_on(1, "slow.h5", "slow-start"));
-    pid_t victim = start_command(COMMAND(VICTIM, "run.h5", "suspend"), NULL);
-    int status = 0;
-    assert_int_equal(waitpid(victim, &status, WUNTRACED), victim);
-    assert_true(WIFSTOPPED(status));
-    usleep(1000000);
-    kill(victim, SIGCONT);
-    assert_succeeded(wait_for(victim));
+/* A look reads the clock twice, and takes a tick, which these tests make a millisecond. */
+static void let_the_watchdog_look(int times) {
+    for (long end = clock_readings + 2L * times; clock_readings < end;) usleep(1000);
+}
+
+/* A watchdog that bites ends this suite. */
+TEST(a_slow_first_step_and_a_rest_are_not_hangs) {
+    reel_watchdog watchdog = reel_watchdog_new(.step_seconds = 0.01);
+    reel_watchdog_step(watchdog, 1);
+    let_the_watchdog_look(30);
+    reel_watchdog_rest(watchdog);
+    let_the_watchdog_look(30);
+}
+
+/* To a process, a suspension is a leap of the clock. This one ends at the true time, since the
+ * kernel times the watchdog's waits. */
+TEST(a_suspension_is_not_a_hang) {
+    leap(-HOUR);
+    reel_watchdog watchdog = reel_watchdog_new(.save_seconds = 0.01);
+    reel_watchdog_step(watchdog, 1);
+    let_the_watchdog_look(3);
+    leap(HOUR);
+    let_the_watchdog_look(3);
 }
 
 static volatile sig_atomic_t heard;
@@ -139,12 +155,16 @@ TEST(handlers_come_only_when_asked_for_and_go_with_their_scope) {
 TEST(the_budget_leaves_time_for_a_step_and_a_save) {
     assert_true(reel_stop_due(reel_stop_new(.budget_seconds = 1000, .save_seconds = 1000)));
     assert_false(reel_stop_due(reel_stop_new(.budget_seconds = 1000)));
-    /* After a step of 0.3 s, the 0.2 s that are left would not cover another. */
-    reel_stop stop = reel_stop_new(.budget_seconds = 1000, .save_seconds = 999.5);
-    reel_stop_due(stop);
-    usleep(300000);
+    reel_stop stop = reel_stop_new(.budget_seconds = 10 * HOUR, .save_seconds = 2 * HOUR);
+    assert_false(reel_stop_due(stop));
+    leap(3L * HOUR);
+    assert_false(reel_stop_due(stop));
+    leap(HOUR);
+    assert_false(reel_stop_due(stop));
+    leap(3L * HOUR / 2); /* 4.5 are left, and the longest step and the save take 5 */
     assert_true(reel_stop_due(stop));
     assert_int_equal(reel_stop_why(stop), REEL_STOP_BUDGET);
+    leap(-seconds_leapt);
 }
 
 TEST(bad_limits_are_refused) {
@@ -164,16 +184,24 @@ TEST(bad_limits_are_refused) {
 TEST(a_signal_to_one_rank_or_to_mpirun_stops_all) {
     assert_stops(2, "signal-launcher", SIGUSR1, "stopping for SIGUSR1");
     remove("broken.h5");
-    assert_stops(2, "signal", SIGTERM, "stopping for SIGTERM");
     assert_stops(2, "budget", 0, "stopping for the time budget");
+    remove("broken.h5");
+    assert_stops(2, "signal", SIGTERM, "stopping for SIGTERM");
     assert_resumes_to_the_same_bits(2);
 }
 
+/* mpirun kills all ranks when one exits. A shell keeps that from it until both have. */
+static const char once_both_have_ended[] =
+    "\"$@\"; status=$?; : >ended.$OMPI_COMM_WORLD_RANK; "
+    "until [ -e ended.0 ] && [ -e ended.1 ]; do sleep 0.01; done; exit $status";
+
 TEST(the_stuck_rank_and_the_one_that_waits_both_speak) {
     assert_ended(
-        run_on(2, "run.h5", "forward"), REEL_EXIT_WATCHDOG,
-        "rank 1: watchdog: step 3 has outlasted its limit of 0.4 s (learning): in trap",
-        "rank 0: watchdog: step 3 has outlasted its limit of 0.4 s (learning): waiting for "
+        LAUNCH(2, SHARED_MEMORY, "sh", "-c", once_both_have_ended, "sh", VICTIM, "run.h5",
+               "forward"),
+        REEL_EXIT_WATCHDOG,
+        "rank 1: watchdog: step 3 has outlasted its limit of 0.1 s (learning): in trap",
+        "rank 0: watchdog: step 3 has outlasted its limit of 0.1 s (learning): waiting for "
         "the other ranks at ");
 }
 
@@ -190,7 +218,8 @@ int main(void) {
         FOLDER_CASE(each_signal_stops_a_run_that_then_resumes_to_the_same_bits),
         FOLDER_CASE(a_second_interrupt_ends_a_run_that_is_stuck),
         FOLDER_CASE(a_hang_is_located_though_the_streams_are_locked),
-        FOLDER_CASE(a_slow_first_step_a_rest_and_a_suspension_are_not_hangs),
+        CASE(a_slow_first_step_and_a_rest_are_not_hangs),
+        CASE(a_suspension_is_not_a_hang),
         CASE(handlers_come_only_when_asked_for_and_go_with_their_scope),
         CASE(the_budget_leaves_time_for_a_step_and_a_save),
         CASE(bad_limits_are_refused),

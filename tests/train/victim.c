@@ -1,5 +1,10 @@
 /* A hand-written loop under a watchdog and a stop, to which something happens in step 3, on the
  * last rank. Usage: victim CHECKPOINT FAULT */
+#include "base/place.h"
+#include "tests/support/leaping_clock.h"
+#include "train/signals.h"
+
+#include <pthread.h>
 #include <reel/reel.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -10,6 +15,8 @@ enum { STEPS = 20, UNLUCKY_STEP = 3 };
 
 static const char *fault;
 static int64_t step;
+/* Its limits are short, so its clock starts only once there is no way on. */
+static reel_watchdog impatient;
 
 static bool is_planned(const char *name) { return strcmp(fault, name) == 0; }
 static bool is_last_rank(void) { return reel_world_rank() == reel_world_size() - 1; }
@@ -17,8 +24,21 @@ static bool strikes(const char *name) {
     return is_planned(name) && step == UNLUCKY_STEP && is_last_rank();
 }
 
+static void watch_impatiently(void) {
+    reel_watchdog_step(impatient, step);
+    reel_watchdog_phase(impatient, "learning");
+    if (is_planned("save")) reel_watchdog_save(impatient);
+}
+
+static void *watch_once_waiting(void *unused) {
+    while (!rl_this_process.waiting_at) usleep(1000);
+    watch_impatiently();
+    return unused;
+}
+
 /* With the streams' locks held, as by a thread that is stuck in printf. */
 static void hang(void) {
+    if (!is_planned("deaf")) watch_impatiently();
     flockfile(stderr);
     flockfile(stdout);
     for (;;) pause();
@@ -68,8 +88,8 @@ static void build(void *context, reel_dtype precision) {
 /* Left to itself, rank 0 would choose fp32. The last rank fails in fp16, and is slow in fp32. */
 static void handicap(reel_dtype precision) {
     if (precision == REEL_F16 && is_last_rank()) reel_fail(REEL_ERROR_MEMORY, "no room");
-    if (precision == REEL_F32 && is_last_rank()) usleep(300000);
-    if (precision == REEL_BF16 && !is_last_rank()) usleep(20000);
+    if (precision == REEL_F32 && is_last_rank()) leap(2L * HOUR);
+    if (precision == REEL_BF16 && !is_last_rank()) leap(HOUR);
 }
 
 static reel_tensor take_step(void *context) {
@@ -83,23 +103,17 @@ static reel_tensor take_step(void *context) {
     return loss;
 }
 
-/* From the unlucky step on, a run that is to be interrupted is slow enough for that. The signal
- * cuts the sleep short. */
 static void await_fate(void) {
-    if (strikes("signal") || strikes("suspend")) announce(getpid());
+    if (step != UNLUCKY_STEP) return;
+    if (strikes("signal")) announce(getpid());
     if (strikes("signal-launcher")) announce(getppid());
-    if (strikes("suspend")) raise(SIGSTOP);
-    if (is_planned("slow-start") && step == 1) usleep(600000);
-    if (step >= UNLUCKY_STEP && is_last_rank() && strstr(fault, "signal")) sleep(1);
-    if (is_planned("budget")) usleep(50000);
-}
-
-static reel_watchdog new_watchdog(void) {
-    if (is_planned("save")) return reel_watchdog_new(.save_seconds = 0.2);
-    bool is_tried = is_planned("forward") || is_planned("backward") || is_planned("slow-start");
-    return is_planned("suspend") ? reel_watchdog_new(.step_seconds = 0.8)
-           : is_tried            ? reel_watchdog_new(.step_seconds = 0.4)
-                                 : reel_watchdog_new();
+    while ((strikes("signal") || is_planned("signal-launcher")) && !rl_signal_caught())
+        usleep(1000);
+    if (strikes("budget")) leap(6L * HOUR);
+    pthread_t thread;
+    if (is_planned("forward") && !is_last_rank() &&
+        pthread_create(&thread, NULL, watch_once_waiting, NULL) != 0)
+        abort();
 }
 
 static void list_nothing(void *context, reel_visitor *visitor) {
@@ -116,7 +130,8 @@ static reel_choice choose(const char *path, run *self) {
 }
 
 static void train(run *self, reel_checkpoint checkpoint, reel_stop stop) {
-    reel_watchdog watchdog = new_watchdog();
+    reel_watchdog watchdog = reel_watchdog_new();
+    impatient = reel_watchdog_new(.step_seconds = 0.1, .save_seconds = 0.05, .warmup_seconds = 0);
     while (reel_loader_steps(self->data) < STEPS && !reel_stop_due(stop) && reel_ok()) {
         reel_scope scope = reel_scope_open();
         step = reel_loader_steps(self->data) + 1;
@@ -129,7 +144,6 @@ static void train(run *self, reel_checkpoint checkpoint, reel_stop stop) {
     reel_watchdog_save(watchdog);
     reel_checkpoint_save(checkpoint);
     reel_watchdog_rest(watchdog);
-    if (is_planned("slow-start")) usleep(600000);
 }
 
 int main(int argc, char **argv) {
@@ -138,8 +152,7 @@ int main(int argc, char **argv) {
     signal(SIGINT, SIG_DFL); /* the suite may be running in a shell's background */
     reel_scope all = reel_scope_open();
     reel_join_world(.timeout = 120);
-    bool is_pressed = is_planned("budget") && is_last_rank();
-    reel_stop stop = reel_stop_new(.signals = true, .budget_seconds = is_pressed ? 0.15 : INFINITY);
+    reel_stop stop = reel_stop_new(.signals = true, .budget_seconds = 10 * HOUR);
     reel_dataset set = reel_dataset_of(reel_randn(REEL_SHAPE(50, 4), REEL_F32),
                                        reel_randint(REEL_SHAPE(50), 0, 3));
     run self = {.data = reel_loader_new(set, .batch = 8, .shuffle = true)};
