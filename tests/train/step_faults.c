@@ -303,6 +303,7 @@ static reel_tensor update_twice(void *self, reel_batch batch, reel_loss_details 
     reel_tensor loss = loss_of(self, batch, details);
     reel_backward(loss, .count = batch.size);
     reel_optim_step(run->optim);
+    visit(self, AFTER_UPDATES);
     return loss;
 }
 
@@ -317,7 +318,9 @@ TEST(a_step_function_is_retried_only_where_that_is_safe) {
     ATTACH(&broken, .loss = NULL, .step = update_twice, .undo_updates = true);
     arm(&broken, BETWEEN_UPDATES, REEL_ERROR_IO, 0, 2);
     assert_int_equal(take_steps(&broken, 1).attempts, 3);
-    take_steps(&whole, 4);
+    arm(&broken, AFTER_UPDATES, REEL_ERROR_IO, 0, 1);
+    assert_int_equal(take_steps(&broken, 1).attempts, 2);
+    take_steps(&whole, 5);
     assert_same_run(&broken, &whole);
 
     reel_status status = IS_UNLUCKY ? REEL_ERROR_IO : REEL_ERROR_RANKS;

@@ -9,7 +9,7 @@
 enum { SAMPLES = 40, BATCH = 16, FEATURES = 16, CLASSES = 16, STEPS = 4 };
 #define IS_UNLUCKY (reel_world_rank() == reel_world_size() - 1)
 
-typedef enum site { NOWHERE, READER, FORWARD, BACKWARD, BETWEEN_UPDATES } site;
+typedef enum site { NOWHERE, READER, FORWARD, BACKWARD, BETWEEN_UPDATES, AFTER_UPDATES } site;
 
 typedef struct rig_design {
     bool plain;     /* no batch norm or dropout */

@@ -3,6 +3,7 @@
 #include "train/step/stepper.h"
 
 #include <inttypes.h>
+#include <reel/dist.h>
 #include <reel/ops.h>
 
 static void enter(rl_step *step, rl_step_stage stage, int64_t pass_size) {
@@ -122,5 +123,7 @@ void rl_attempt(rl_step *step) {
         reel_amp_step(o->amp, o->optim);
     else if (o->loss && o->optim)
         reel_optim_step(o->optim);
+    else if (o->step && rl_is_collective(self))
+        reel_barrier(); /* the function may have failed on one rank after its last update */
     reel_scope_close(scope);
 }
