@@ -59,20 +59,33 @@ static void install(struct watched_signal *which) {
     if (!is_handled_by(which->number, SIG_IGN)) sigaction(which->number, &ours, &which->earlier);
 }
 
+/* Ctrl-C ends the tee of `train | tee log` too, and the next message would then end the run before
+ * its save. A handler, unlike SIG_IGN, does not pass to the programs that this one starts. */
+static void outlive_reader(int number) { (void)number; }
+
+static void replace_handler(int number, void (*found)(int), void (*wanted)(int)) {
+    if (is_handled_by(number, found))
+        sigaction(number, &(struct sigaction){.sa_handler = wanted, .sa_flags = SA_RESTART}, NULL);
+}
+
 void rl_catch_signals(void) {
     pthread_mutex_lock(&lock);
-    if (users++ == 0)
+    if (users++ == 0) {
+        replace_handler(SIGPIPE, SIG_DFL, outlive_reader);
         for (int i = 0; i < RL_COUNT(watched); i++) install(&watched[i]);
+    }
     pthread_mutex_unlock(&lock);
 }
 
 /* A handler that the program has installed meanwhile stays. */
 void rl_release_signals(void) {
     pthread_mutex_lock(&lock);
-    if (--users == 0)
+    if (--users == 0) {
         for (int i = 0; i < RL_COUNT(watched); i++)
             if (is_handled_by(watched[i].number, note_signal))
                 sigaction(watched[i].number, &watched[i].earlier, NULL);
+        replace_handler(SIGPIPE, outlive_reader, SIG_DFL);
+    }
     pthread_mutex_unlock(&lock);
 }
 

@@ -70,6 +70,11 @@ TEST(each_signal_stops_a_run_that_then_resumes_to_the_same_bits) {
     assert_resumes_to_the_same_bits(1);
 }
 
+TEST(an_interrupt_that_ends_the_reader_of_its_messages_still_saves) {
+    assert_stops(1, "unread", 0, "");
+    assert_resumes_to_the_same_bits(1);
+}
+
 TEST(a_second_interrupt_ends_a_run_that_is_stuck) {
     pid_t victim = start_command(COMMAND(VICTIM, "run.h5", "deaf"), "err.txt");
     signal_when_ready(&(int){SIGINT});
@@ -126,6 +131,7 @@ static bool is_handled_by(int number, void (*handler)(int)) {
 TEST(handlers_come_only_when_asked_for_and_go_with_their_scope) {
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = hear}, NULL);
     void (*before)(int) = signal(SIGTERM, SIG_IGN);
+    signal(SIGPIPE, SIG_DFL);
     reel_stop deaf = reel_stop_new();
     assert_true(is_handled_by(SIGUSR1, hear));
 
@@ -144,7 +150,7 @@ TEST(handlers_come_only_when_asked_for_and_go_with_their_scope) {
 
     raise(SIGUSR1);
     assert_int_equal(heard, SIGUSR1);
-    assert_true(is_handled_by(SIGTERM, SIG_IGN));
+    assert_true(is_handled_by(SIGTERM, SIG_IGN) && is_handled_by(SIGPIPE, SIG_DFL));
     assert_false(reel_stop_due(reel_stop_new(.signals = true)));
     signal(SIGTERM, before);
     reel_stop_request(deaf);
@@ -216,6 +222,7 @@ TEST(ranks_benchmark_together_and_choose_alike) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         FOLDER_CASE(each_signal_stops_a_run_that_then_resumes_to_the_same_bits),
+        FOLDER_CASE(an_interrupt_that_ends_the_reader_of_its_messages_still_saves),
         FOLDER_CASE(a_second_interrupt_ends_a_run_that_is_stuck),
         FOLDER_CASE(a_hang_is_located_though_the_streams_are_locked),
         CASE(a_slow_first_step_and_a_rest_are_not_hangs),

@@ -103,8 +103,16 @@ static reel_tensor take_step(void *context) {
     return loss;
 }
 
+/* As in `train 2>&1 | tee log`, where Ctrl-C ends tee too. */
+static void lose_reader_to_interrupt(void) {
+    int ends[2];
+    if (pipe(ends) != 0 || close(ends[0]) != 0 || dup2(ends[1], STDERR_FILENO) < 0) abort();
+    raise(SIGINT);
+}
+
 static void await_fate(void) {
     if (step != UNLUCKY_STEP) return;
+    if (strikes("unread")) lose_reader_to_interrupt();
     if (strikes("signal")) announce(getpid());
     if (strikes("signal-launcher")) announce(getppid());
     while ((strikes("signal") || is_planned("signal-launcher")) && !rl_signal_caught())
@@ -150,6 +158,7 @@ int main(int argc, char **argv) {
     if (argc != 3) return 2;
     fault = argv[2];
     signal(SIGINT, SIG_DFL); /* the suite may be running in a shell's background */
+    signal(SIGPIPE, SIG_DFL);
     reel_scope all = reel_scope_open();
     reel_join_world(.timeout = 120);
     reel_stop stop = reel_stop_new(.signals = true, .budget_seconds = 10 * HOUR);

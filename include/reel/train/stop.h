@@ -25,7 +25,8 @@ typedef enum reel_stop_reason {
 typedef struct reel_stop_options {
     size_t size;
     /* Catches SIGTERM, SIGINT and SIGUSR1, but for those that are ignored, until the current scope
-     * closes and the earlier handlers return. A second SIGINT ends the process at once. */
+     * closes and the earlier handlers return. A second SIGINT ends the process at once.
+     * Meanwhile a write to a closed pipe fails, where by default it would end the process. */
     bool signals;
     /* Counted from now. The stop is due once what is left would not cover the longest time seen
      * between two calls of reel_stop_due, and then `save_seconds`. */
