@@ -28,7 +28,7 @@ static inline void read_sample(void *context, int64_t index, reel_sample sample)
 }
 
 static inline reel_loader loader_of(int64_t size, int64_t batch, bool shuffle) {
-    reel_tensor x = reel_randn(REEL_SHAPE(size, FEATURES), REEL_F32);
+    reel_tensor x = reel_to_device(reel_randn(REEL_SHAPE(size, FEATURES), REEL_F32), REEL_CPU);
     reel_dataset data = reel_dataset_of(x, reel_argmax(reel_slice(x, 1, 0, KINDS, 1), 1, false));
     return reel_loader_new(reel_dataset_map(data, read_sample, NULL), .batch = batch,
                            .shuffle = shuffle);

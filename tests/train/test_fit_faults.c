@@ -78,6 +78,7 @@ TEST(a_memory_limit_splits_the_batch_for_good) {
 
 /* It saves by the clock, which here means at every step. */
 static int hang(void) {
+    reel_use_device(test_device());
     reel_fit_options how = new_run("run.h5");
     how.loss = troubled_loss;
     faults.hang_at_call = 8; /* step 5, after a validation of 3 batches */
