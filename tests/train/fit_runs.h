@@ -14,7 +14,7 @@ enum { SAMPLES = 22, BATCH = 8, FEATURES = 4, KINDS = 3, EPOCH = 3 };
 
 /* What goes wrong, and what the callbacks have seen. */
 static struct faults {
-    int bad_reads, calls, hang_at_call, validations, epochs, errors;
+    int bad_reads, calls, validations, epochs, errors;
     int64_t nan_sample, stop_at, request_at;
     int request_at_call;
     reel_stop stop;
@@ -71,8 +71,7 @@ static inline void assert_close(reel_tensor a, reel_tensor b, double tolerance) 
 }
 
 static inline reel_tensor troubled_loss(void *model, reel_batch batch, reel_loss_details *details) {
-    if (++faults.calls == faults.hang_at_call) pause();
-    if (faults.calls == faults.request_at_call) reel_stop_request(faults.stop);
+    if (++faults.calls == faults.request_at_call) reel_stop_request(faults.stop);
     return reel_class_loss(model, batch, details);
 }
 

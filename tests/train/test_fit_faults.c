@@ -1,4 +1,5 @@
 /* The trainer against real faults: a failing reader, a memory limit, a hang, divergence. */
+#include "tests/support/leaping_clock.h"
 #include "tests/train/fit_runs.h"
 
 #include <sys/wait.h>
@@ -76,14 +77,21 @@ TEST(a_memory_limit_splits_the_batch_for_good) {
                  reel_module_tensor(whole.model, "0.weight"), 1e-6);
 }
 
+/* In step 5, after a validation of 3 batches. */
+static reel_tensor hanging_loss(void *model, reel_batch batch, reel_loss_details *details) {
+    if (++faults.calls < 8) return reel_class_loss(model, batch, details);
+    watchers_wait = false;
+    for (;;) pause();
+}
+
 /* It saves by the clock, which here means at every step. */
 static int hang(void) {
     reel_use_device(test_device());
     reel_fit_options how = new_run("run.h5");
-    how.loss = troubled_loss;
-    faults.hang_at_call = 8; /* step 5, after a validation of 3 batches */
+    how.loss = hanging_loss;
+    watchers_wait = true;
     how.save_minutes = 1e-12;
-    how.watchdog = reel_watchdog_new(.step_seconds = 1);
+    how.watchdog = reel_watchdog_new(.step_seconds = 0.05);
     return freopen("stuck.txt", "w", stderr) ? reel_fit_exit_status(reel_fit_with(&how)) : 1;
 }
 
@@ -91,7 +99,7 @@ TEST(a_hanging_step_ends_the_process_and_the_run_resumes) {
     int status = RUN_SELF("hang");
     assert_true(WIFEXITED(status) && WEXITSTATUS(status) == REEL_EXIT_WATCHDOG);
     assert_non_null(strstr((char *)read_file("stuck.txt").data,
-                           "step 5 has outlasted its limit of 1 s (the loss function)"));
+                           "step 5 has outlasted its limit of 0.05 s (the loss function)"));
     reel_fit_options how = new_run("run.h5");
     assert_int_equal(fit(&how, REEL_FIT_FINISHED).first_step, 4);
     how = new_run("whole.h5");

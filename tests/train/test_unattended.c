@@ -95,11 +95,6 @@ TEST(a_hang_is_located_though_the_streams_are_locked) {
     assert_false(file_exists("run.h5"));
 }
 
-/* A look reads the clock twice, and takes a tick, which these tests make a millisecond. */
-static void let_the_watchdog_look(int times) {
-    for (long end = clock_readings + 2L * times; clock_readings < end;) usleep(1000);
-}
-
 /* A watchdog that bites ends this suite. */
 TEST(a_slow_first_step_and_a_rest_are_not_hangs) {
     reel_watchdog watchdog = reel_watchdog_new(.step_seconds = 0.01);
