@@ -15,8 +15,7 @@ static atomic_long seconds_leapt, clock_readings;
 /* While this is set, a watchdog sees nothing: any thread but the first waits at the clock. */
 static atomic_bool watchers_wait;
 
-/* NOLINTNEXTLINE(misc-definitions-in-headers,readability-inconsistent-declaration-parameter-name)
- */
+/* NOLINTNEXTLINE(misc-definitions-in-headers,readability-inconsistent-*) */
 int clock_gettime(clockid_t clock, struct timespec *now) {
     while (watchers_wait && gettid() != getpid()) usleep(1000);
     int status = (int)syscall(SYS_clock_gettime, clock, now);
