@@ -7,23 +7,26 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { EXIT_USAGE = 2, MAX_SECONDS = 3600 };
+enum { EXIT_USAGE = 2, MAX_SECONDS = 3600, MAX_SCALE = 1000 };
 
 typedef struct request {
     timing_plan plan;
     const char *device; /* by name, since "auto" and "cuda" depend on the rank */
+    int batch_scale, depth_scale;
     bool ceiling, describe, unrepeatable;
 } request;
 
 static void print_usage(FILE *stream) {
     fputs("Usage: reel-bench WORKLOAD [FLAG]...\n"
-          "Times whole training steps, and prints a line of JSON. The workloads are:",
+          "Times whole training steps, and prints a line of JSON. The workloads are:\n ",
           stream);
     for (const workload *work = workloads; work->name; work++) fprintf(stream, " %s", work->name);
     fputs("\n\n"
           "  --precision NAME  fp32 (the default), tf32, bf16, pure-bf16, fp16, fp8, fp64 or auto\n"
           "  --device NAME     auto (the default), cpu, cuda or cuda:N\n"
           "  --seconds S       how long to measure, after the warm-up (default 2)\n"
+          "  --scale-batch N   with N times the batch\n"
+          "  --scale-depth N   with N times the hidden layers or blocks\n"
           "  --first-step      time only the first step, with its planning and compiling\n"
           "  --trainer         run the steps through reel_fit, with its bar and both logs\n"
           "  --ceiling         also measure the CPU's peak rate, and give a step's time at it\n"
@@ -61,11 +64,34 @@ static double parse_seconds(const char *text) {
     return seconds;
 }
 
+static int parse_scale(const char *flag, const char *text) {
+    char *end = NULL;
+    long scale = strtol(text, &end, 10);
+    if (!*end && scale >= 1 && scale <= MAX_SCALE) return (int)scale;
+    reel_fail(REEL_ERROR_ARGUMENT, "%s takes a whole number from 1 to %d, not \"%s\"", flag,
+              MAX_SCALE, text);
+    return 1;
+}
+
+static void check_combination(const request *asked) {
+    const timing_plan *plan = &asked->plan;
+    const workload *work = plan->work;
+    if (plan->trainer && plan->first_step)
+        reel_fail(REEL_ERROR_ARGUMENT, "--trainer times a run under way, and not --first-step");
+    if (!work) return;
+    if (asked->depth_scale > 1 && !work->size.layers)
+        reel_fail(REEL_ERROR_ARGUMENT, "%s has no layer for --scale-depth to repeat", work->name);
+    if (asked->depth_scale * work->size.layers > MOST_LAYERS)
+        reel_fail(REEL_ERROR_ARGUMENT, "--scale-depth gives more than %d layers", MOST_LAYERS);
+}
+
 static request parse_request(int argc, char **argv) {
     static const struct option options[] = {
         {"precision", required_argument, NULL, 'p'},
         {"device", required_argument, NULL, 'd'},
         {"seconds", required_argument, NULL, 's'},
+        {"scale-batch", required_argument, NULL, 'b'},
+        {"scale-depth", required_argument, NULL, 'l'},
         {"first-step", no_argument, NULL, 'f'},
         {"trainer", no_argument, NULL, 't'},
         {"ceiling", no_argument, NULL, 'c'},
@@ -77,7 +103,9 @@ static request parse_request(int argc, char **argv) {
         {0},
     };
     request asked = {.plan = {.precision = REEL_F32, .master_weights = true, .seconds = 2},
-                     .device = "auto"};
+                     .device = "auto",
+                     .batch_scale = 1,
+                     .depth_scale = 1};
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         switch (option) {
         case 'p':
@@ -85,6 +113,8 @@ static request parse_request(int argc, char **argv) {
             break;
         case 'd': asked.device = optarg; break;
         case 's': asked.plan.seconds = parse_seconds(optarg); break;
+        case 'b': asked.batch_scale = parse_scale("--scale-batch", optarg); break;
+        case 'l': asked.depth_scale = parse_scale("--scale-depth", optarg); break;
         case 'f': asked.plan.first_step = true; break;
         case 't': asked.plan.trainer = true; break;
         case 'c': asked.ceiling = true; break;
@@ -100,8 +130,7 @@ static request parse_request(int argc, char **argv) {
         asked.plan.work = parse_workload(argc - optind, argv + optind);
     else if (optind < argc)
         reel_fail(REEL_ERROR_ARGUMENT, "--describe times nothing, so it takes no workload");
-    if (asked.plan.trainer && asked.plan.first_step)
-        reel_fail(REEL_ERROR_ARGUMENT, "--trainer times a run under way, and not --first-step");
+    check_combination(&asked);
     if (!reel_ok()) refuse();
     return asked;
 }
@@ -132,6 +161,14 @@ static void describe(reel_device device) {
     puts("}");
 }
 
+static void print_size(workload_size size, timing steps) {
+    double sample_layers = (double)size.batch * size.layers;
+    printf("\"batch\": %" PRId64 ", ", size.batch);
+    if (size.layers)
+        printf("\"layers\": %d, \"us_per_sample_and_layer\": %.5g, ", size.layers,
+               1e3 * steps.ms / sample_layers);
+}
+
 /* The work, the memory, the threads and the ceiling are those of one rank. */
 static void print_result(const request *asked, timing steps) {
     const timing_plan *plan = &asked->plan;
@@ -141,6 +178,7 @@ static void print_result(const request *asked, timing steps) {
            "\"gflop\": %.5g, \"peak_bytes\": %zu, ",
            plan->work->name, reel_precision_name(plan->precision, plan->master_weights),
            reel_device_name(reel_default_device()), steps.ms, gflop, steps.peak_bytes);
+    print_size(plan->size, steps);
     printf("\"ranks\": %d, \"buckets\": %" PRId64 ", \"bucket_bytes\": %" PRId64 ", ",
            reel_world_size(), steps.buckets, steps.bucket_bytes);
     print_machine(reel_default_device());
@@ -163,6 +201,7 @@ static void serve(request *asked) {
     if (asked->unrepeatable)
         reel_configure_cuda(device, .time_convolutions = true, .fast_attention = true);
     if (asked->plan.precision == REEL_AUTO) asked->plan.precision = reel_best_precision(device);
+    asked->plan.size = size_of_workload(asked->plan.work, asked->batch_scale, asked->depth_scale);
     timing steps = time_steps(&asked->plan);
     if (reel_world_rank() == 0) print_result(asked, steps);
 }

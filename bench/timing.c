@@ -140,14 +140,14 @@ timing time_steps(const timing_plan *plan) {
     const workload *work = plan->work;
     reel_scope scope = reel_scope_open();
     reel_reset_peak_memory(reel_default_device());
-    trainer run = {.work = work, .model = work->model()};
+    trainer run = {.work = work, .model = work->model(plan->size)};
     run.amp = reel_amp_new(.dtype = plan->precision, .master_weights = plan->master_weights,
                            .model = run.model);
     run.optim = work->optimizer(reel_parameters(run.model));
     /* Batch norms stay local, as they do in the peer's DistributedDataParallel. */
     reel_data_parallel(run.model, run.optim, .shard_optimizer = plan->shard_optimizer,
                        .bf16_transfer = plan->bf16_transfer, .sync_batch_norm = false);
-    for (int i = 0; i < BATCHES; i++) run.batches[i] = work->random_batch();
+    for (int i = 0; i < BATCHES; i++) run.batches[i] = work->random_batch(plan->size);
 
     double flops_before = reel_flops();
     timing result = {.ms = 1e3 * seconds_of_a_step(&run, plan)};

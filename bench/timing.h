@@ -6,6 +6,7 @@
 
 typedef struct timing_plan {
     const workload *work;
+    workload_size size;
     reel_dtype precision;
     bool master_weights;
     double seconds;

@@ -2,17 +2,24 @@
 #ifndef BENCH_WORKLOADS_H
 #define BENCH_WORKLOADS_H
 
-#include <reel/reel.h>
+#include "models.h"
 
 typedef struct workload {
     const char *name;
-    reel_module (*model)(void);
+    reel_module (*model)(workload_size size);
     reel_optim (*optimizer)(reel_params params);
-    reel_batch (*random_batch)(void);
+    reel_batch (*random_batch)(workload_size size);
     reel_tensor (*loss)(reel_tensor output, reel_tensor target);
+    workload_size size;
+    struct {
+        int64_t batch, context;
+    } on_gpu; /* if given, these replace those of `size` there */
 } workload;
 
 /* Ends with one whose name is NULL. */
 extern const workload workloads[];
+
+/* On the default device, with the batch and the layers multiplied. */
+workload_size size_of_workload(const workload *work, int batch_scale, int depth_scale);
 
 #endif

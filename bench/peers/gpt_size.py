@@ -1,4 +1,4 @@
-"""The sizes of the transformer workloads, as in bench/workloads.c."""
+"""The sizes of the language models, as in bench/workloads.c."""
 
 from typing import NamedTuple
 

@@ -49,6 +49,18 @@ TEST(gpt_is_the_reference_model) {
     check_line("gpt", "fp32", 0, 8 * 128 * (4 * layer + 256 * 4096));
 }
 
+TEST(the_batch_and_the_depth_scale) {
+    outcome run = BENCH("tiny", "--scale-batch", "3", "--scale-depth", "10", "--first-step");
+    assert_succeeded(run);
+    assert_near(1e9 * number_after(run.out, "\"gflop\": "),
+                2 * 96 * (2 * 16 * 64 + 3 * (19 * 64 * 64 + 64)));
+    assert_near(number_after(run.out, "\"us_per_sample_and_layer\": "),
+                1e3 * number_after(run.out, "\"ms\": ") / (96 * 20));
+    assert_ended(BENCH("tiny", "--scale-batch", "0"), WRONG_USAGE, "--scale-batch takes");
+    assert_ended(BENCH("gpt", "--scale-depth", "1000"), WRONG_USAGE, "more than 1024 layers");
+    assert_ended(BENCH("resnet", "--scale-depth", "2"), WRONG_USAGE, "resnet has no layer");
+}
+
 TEST(the_ceiling_is_the_work_over_the_peak_rate) {
     outcome run = BENCH("tiny", "--precision", "bf16", "--ceiling");
     assert_succeeded(run);
@@ -83,6 +95,7 @@ int main(void) {
         FOLDER_CASE(mlp_is_the_reference_model),
         FOLDER_CASE(resnet_is_the_reference_model),
         FOLDER_CASE(gpt_is_the_reference_model),
+        FOLDER_CASE(the_batch_and_the_depth_scale),
         FOLDER_CASE(the_ceiling_is_the_work_over_the_peak_rate),
         FOLDER_CASE(wrong_arguments_are_named),
     };

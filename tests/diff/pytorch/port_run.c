@@ -3,7 +3,7 @@
  *     port_run gpt|resnet adamw|sgd PRECISION FILE         records a run
  *     port_run gpt|resnet adamw|sgd PRECISION FILE RULES   follows a recording in single steps
  */
-#include "bench/workloads.h"
+#include "bench/models.h"
 #include "examples/gpt_model.h"
 
 #include <string.h>
@@ -17,9 +17,7 @@ static reel_module model_named(const char *name) {
         gpt_initialise(gpt, LAYERS);
         return gpt;
     }
-    const workload *each = workloads;
-    while (each->name && strcmp(each->name, name) != 0) each++;
-    return each->name ? each->model() : NULL;
+    return strcmp(name, "resnet") == 0 ? resnet_model((workload_size){.classes = 10}) : NULL;
 }
 
 /* The labels count up, so that the other side needs only the inputs. */
