@@ -24,7 +24,9 @@ BENCH = BUILD / "bench" / "reel-bench"
 PEER_PROGRAMS = ROOT / "bench" / "peers"
 
 RECIPES = {"fashion": "fashion_mnist", "shakespeare": "gpt"}  # and their examples
-WORKLOADS = ["tiny", "mlp", "resnet", "gpt", "gpt2", *RECIPES]
+IN_JAX = ["tiny", "mlp", "resnet", "gpt", "gpt2"]
+TRAINING_STEPS = [*IN_JAX, "llama", "lstm", "separable", "mlp-odd", "gpt-odd"]
+WORKLOADS = [*TRAINING_STEPS, *RECIPES]
 PEERS = ["eager", "compile", "jax"]
 
 # Unbound, since Gloo has threads of its own; and on the loopback alone.
@@ -80,7 +82,8 @@ def parse_flags() -> argparse.Namespace:
         "--peers",
         type=list_of(PEERS),
         metavar="LIST",
-        help="PyTorch eager, torch.compile, and JAX, which has no fp16, recipe or GPU here "
+        help=f"PyTorch eager, torch.compile, and JAX, which has only {', '.join(IN_JAX)} here, "
+        "and no fp16 or GPU "
         f"(default: those of {','.join(PEERS)} that apply)",
     )
     add(
@@ -113,7 +116,7 @@ def parse_flags() -> argparse.Namespace:
     if "shakespeare" in flags.workloads and not flags.text:
         parser.error("shakespeare needs --text")
     if flags.ranks:
-        flags.workloads = flags.workloads or [w for w in WORKLOADS if w not in RECIPES]
+        flags.workloads = flags.workloads or TRAINING_STEPS
         flags.peers = flags.peers or ["eager"]
         if flags.device != "cpu" or "jax" in flags.peers or set(flags.workloads) & set(RECIPES):
             parser.error("--ranks takes no GPU, JAX or recipe")
@@ -186,7 +189,7 @@ def step_commands(flags: argparse.Namespace, workload: str, precision: str) -> d
         "eager": torch,
         "compile": [*torch, "--compile"],
     }
-    if on_cpu and precision != "fp16":
+    if on_cpu and precision != "fp16" and workload in IN_JAX:
         commands["jax"] = [flags.python, PEER_PROGRAMS / "jax_steps.py", *shared]
     return commands
 
@@ -222,6 +225,14 @@ def recipe_commands(
     }
 
 
+def check_models_match(workload: str, rounds: Rounds) -> None:
+    counts = {
+        side: runs[0]["parameters"] for side, runs in rounds.items() if "parameters" in runs[0]
+    }
+    if len(set(counts.values())) > 1:
+        sys.exit(f"compare: the sides' models of {workload} differ in parameters: {counts}")
+
+
 def measure(
     flags: argparse.Namespace, workload: str, precision: str, threads: int, scratch: str
 ) -> Rounds:
@@ -242,6 +253,7 @@ def measure(
             rounds.setdefault(side, []).append(result)
             place = f"{workload} {precision}, round {number + 1}"
             print(f"{place}: {report.describe_run(side, result)}", file=sys.stderr)
+        check_models_match(workload, rounds)
     return rounds
 
 

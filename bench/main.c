@@ -17,10 +17,12 @@ typedef struct request {
 } request;
 
 static void print_usage(FILE *stream) {
+    enum { NAMES_TO_A_LINE = 7 };
     fputs("Usage: reel-bench WORKLOAD [FLAG]...\n"
-          "Times whole training steps, and prints a line of JSON. The workloads are:\n ",
+          "Times whole training steps, and prints a line of JSON. The workloads are:",
           stream);
-    for (const workload *work = workloads; work->name; work++) fprintf(stream, " %s", work->name);
+    for (int i = 0; workloads[i].name; i++)
+        fprintf(stream, "%s%s", i % NAMES_TO_A_LINE ? " " : "\n  ", workloads[i].name);
     fputs("\n\n"
           "  --precision NAME  fp32 (the default), tf32, bf16, pure-bf16, fp16, fp8, fp64 or auto\n"
           "  --device NAME     auto (the default), cpu, cuda or cuda:N\n"
@@ -163,7 +165,7 @@ static void describe(reel_device device) {
 
 static void print_size(workload_size size, timing steps) {
     double sample_layers = (double)size.batch * size.layers;
-    printf("\"batch\": %" PRId64 ", ", size.batch);
+    printf("\"parameters\": %" PRId64 ", \"batch\": %" PRId64 ", ", steps.parameters, size.batch);
     if (size.layers)
         printf("\"layers\": %d, \"us_per_sample_and_layer\": %.5g, ", size.layers,
                1e3 * steps.ms / sample_layers);

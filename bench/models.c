@@ -58,6 +58,23 @@ reel_module resnet_model(workload_size size) {
                            reel_nn_linear(128, size.classes));
 }
 
+/* A filter for each channel, and then a mix of the channels. */
+static reel_module separable_block(int64_t in, int64_t out, int64_t stride) {
+    reel_module depthwise =
+        reel_nn_conv2d(in, in, 3, .stride = stride, .padding = 1, .groups = in, .bias = false);
+    return reel_sequential(depthwise, reel_nn_batch_norm(in), reel_nn_relu(), conv(in, out, 1, 1),
+                           reel_nn_batch_norm(out), reel_nn_relu());
+}
+
+/* The stem and the first five blocks of MobileNet (Howard and others, 2017). */
+reel_module separable_model(workload_size size) {
+    return reel_sequential(conv(3, 32, 3, 2), reel_nn_batch_norm(32), reel_nn_relu(),
+                           separable_block(32, 64, 1), separable_block(64, 128, 2),
+                           separable_block(128, 128, 1), separable_block(128, 256, 2),
+                           separable_block(256, 256, 1), reel_nn_global_avg_pool2d(),
+                           reel_nn_linear(256, size.classes));
+}
+
 /* Language models. */
 
 static reel_tensor small_noise(reel_tensor weight) { return reel_init_normal(weight, 0, 0.02); }
@@ -89,4 +106,25 @@ reel_module transformer_model(workload_size size) {
     parts[size.layers + 2] =
         reel_nn_linear(size.width, size.classes, .weight = table, .bias = false);
     return reel_sequential_of(parts, size.layers + 3);
+}
+
+/* Two query heads share each key head, and the output head has weights of its own. */
+reel_module llama_model(workload_size size) {
+    reel_module parts[MOST_LAYERS + 3] = {reel_nn_embedding(size.classes, size.width)};
+    small_noise(reel_module_tensor(parts[0], "weight"));
+    for (int i = 1; i <= size.layers; i++)
+        parts[i] = reel_nn_transformer_layer(
+            size.width, size.heads, .dim_feedforward = 3 * size.width, .activation = reel_silu,
+            .gated = true, .rms_norm = true, .rope_base = 10000, .kv_heads = size.heads / 2,
+            .bias = false, .dropout = 0, .norm_first = true, .batch_first = true, .causal = true);
+    parts[size.layers + 1] = reel_nn_rms_norm(size.width, .eps = 1e-5);
+    parts[size.layers + 2] = reel_nn_linear(size.width, size.classes, .bias = false);
+    return reel_sequential_of(parts, size.layers + 3);
+}
+
+reel_module lstm_model(workload_size size) {
+    return reel_sequential(
+        reel_nn_embedding(size.classes, size.width),
+        reel_nn_lstm(size.width, size.width, .num_layers = size.layers, .batch_first = true),
+        reel_nn_linear(size.width, size.classes));
 }

@@ -17,6 +17,9 @@ typedef struct workload_size {
 reel_module tiny_model(workload_size size);
 reel_module mlp_model(workload_size size);
 reel_module resnet_model(workload_size size);
+reel_module separable_model(workload_size size);
 reel_module transformer_model(workload_size size);
+reel_module llama_model(workload_size size);
+reel_module lstm_model(workload_size size);
 
 #endif

@@ -136,6 +136,14 @@ static double seconds_of_a_step(trainer *run, const timing_plan *plan) {
     return (plan->trainer ? median_step_of_trainer : median_step)(run, plan->seconds);
 }
 
+static int64_t count_parameters(reel_module model) {
+    reel_params params = reel_parameters(model);
+    int64_t count = 0;
+    for (int i = 0; i < reel_params_count(params); i++)
+        count += reel_numel(reel_params_at(params, i));
+    return count;
+}
+
 timing time_steps(const timing_plan *plan) {
     const workload *work = plan->work;
     reel_scope scope = reel_scope_open();
@@ -153,6 +161,7 @@ timing time_steps(const timing_plan *plan) {
     timing result = {.ms = 1e3 * seconds_of_a_step(&run, plan)};
     result.flops = (reel_flops() - flops_before) / fmax((double)run.steps, 1);
     result.peak_bytes = reel_memory(reel_default_device(), REEL_MEMORY_PEAK);
+    result.parameters = count_parameters(run.model);
     result.buckets = reel_buckets(run.optim, REEL_BUCKETS);
     result.bucket_bytes = reel_buckets(run.optim, REEL_BUCKET_BYTES);
     reel_scope_close(scope);

@@ -19,6 +19,7 @@ typedef struct timing {
     double ms;                     /* the median, per step */
     double flops;                  /* per step, as reel_flops counts them */
     size_t peak_bytes;             /* the most tensor memory that was live: model, data and all */
+    int64_t parameters;            /* elements, by which a peer's model is held to this one */
     int64_t buckets, bucket_bytes; /* what a step sends to other ranks */
 } timing;
 

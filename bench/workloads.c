@@ -37,6 +37,10 @@ static reel_batch grey_images(workload_size size) {
     return labelled_noise(REEL_SHAPE(size.batch, 1, 28, 28), size.classes);
 }
 
+static reel_batch colour_images(workload_size size) {
+    return labelled_noise(REEL_SHAPE(size.batch, 3, 64, 64), size.classes);
+}
+
 static reel_batch tokens(workload_size size) {
     reel_batch batch = {.x = reel_randint(REEL_SHAPE(size.batch, size.context), 0, size.classes),
                         .size = size.batch};
@@ -46,17 +50,29 @@ static reel_batch tokens(workload_size size) {
 
 const workload workloads[] = {
     /* So little arithmetic that it measures the framework's own overhead. */
-    {"tiny", tiny_model, adamw, tiny_batch, mse, {.batch = 32, .layers = 2, .width = 64}},
+    {"tiny", tiny_model, adamw, tiny_batch, mse, .size = {.batch = 32, .layers = 2, .width = 64}},
     /* Matrix products, and the optimizer's pass over the weights. */
     {"mlp", mlp_model, adamw, flat_images, cross_entropy,
      .size = {.batch = 256, .layers = 2, .width = 512, .classes = 10}},
-    {"resnet", resnet_model, sgd, grey_images, cross_entropy, {.batch = 64, .classes = 10}},
+    {"resnet", resnet_model, sgd, grey_images, cross_entropy, .size = {.batch = 64, .classes = 10}},
     {"gpt", transformer_model, clipped_adamw, tokens, token_loss,
      .size = {.batch = 8, .layers = 4, .width = 256, .heads = 4, .context = 128, .classes = 4096}},
     {"gpt2", transformer_model, clipped_adamw, tokens, token_loss,
      .size =
          {.batch = 4, .layers = 12, .width = 768, .heads = 12, .context = 256, .classes = 50257},
      .on_gpu = {.batch = 16, .context = 1024}},
+    {"llama", llama_model, clipped_adamw, tokens, token_loss,
+     .size = {.batch = 8, .layers = 4, .width = 256, .heads = 4, .context = 128, .classes = 4096}},
+    /* A vocabulary of bytes keeps the head small beside the recurrence. */
+    {"lstm", lstm_model, clipped_adamw, tokens, token_loss,
+     .size = {.batch = 32, .layers = 2, .width = 256, .context = 64, .classes = 256}},
+    {"separable", separable_model, sgd, colour_images, cross_entropy,
+     .size = {.batch = 32, .classes = 10}},
+    /* Sizes that leave ragged tiles, and shares that threads cannot split evenly. */
+    {"mlp-odd", mlp_model, adamw, flat_images, cross_entropy,
+     .size = {.batch = 7, .layers = 2, .width = 200, .classes = 10}},
+    {"gpt-odd", transformer_model, clipped_adamw, tokens, token_loss,
+     .size = {.batch = 7, .layers = 4, .width = 200, .heads = 4, .context = 77, .classes = 5003}},
     {0},
 };
 

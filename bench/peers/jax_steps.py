@@ -1,4 +1,4 @@
-"""The workloads of bench/workloads.c in JAX, each step one compiled call. Prints a line of JSON."""
+"""Five workloads of bench/workloads.c in JAX, a step one compiled call. Prints a line of JSON."""
 
 import argparse
 import itertools

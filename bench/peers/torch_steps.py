@@ -10,61 +10,17 @@ from typing import NamedTuple
 
 import torch
 import torch_ranks
-from gpt_size import GPT, GPT2, GPT2_ON_GPU, Size
+from gpt_size import GPT, GPT2, GPT2_ON_GPU, GPT_ODD, LLAMA, LSTM, Size
 from timing import BATCHES, median_ms
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, mse_loss
 from torch_gpt import Gpt, token_loss
+from torch_llama import llama
+from torch_models import CLASSES, Lstm, mlp, resnet, separable, tiny
 from torch_trainer import DTYPES, Loss, Trainer, channels_last, use_device
-
-CLASSES = 10
 
 adamw = partial(torch.optim.AdamW, fused=True)
 sgd = partial(torch.optim.SGD, lr=0.01, momentum=0.9, fused=True)
-relu = partial(nn.ReLU, inplace=True)
-
-
-def tiny() -> nn.Module:
-    return nn.Sequential(
-        nn.Linear(16, 64), nn.Tanh(), nn.Linear(64, 64), nn.Tanh(), nn.Linear(64, 1)
-    )
-
-
-def mlp() -> nn.Module:
-    return nn.Sequential(
-        nn.Linear(784, 512), relu(), nn.Linear(512, 512), relu(), nn.Linear(512, CLASSES)
-    )
-
-
-def conv_norm(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Module:
-    conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
-    return nn.Sequential(conv, nn.BatchNorm2d(outputs))
-
-
-class Residual(nn.Module):
-    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
-        super().__init__()
-        self.body = nn.Sequential(
-            conv_norm(inputs, outputs, 3, stride), relu(), conv_norm(outputs, outputs, 3, 1)
-        )
-        changes = inputs != outputs or stride != 1
-        self.shortcut = conv_norm(inputs, outputs, 1, stride) if changes else nn.Identity()
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.body(x).add_(self.shortcut(x)).relu_()
-
-
-def resnet() -> nn.Module:
-    return nn.Sequential(
-        conv_norm(1, 32, 3, 1),
-        relu(),
-        Residual(32, 32, 1),
-        Residual(32, 64, 2),
-        Residual(64, 128, 2),
-        nn.AdaptiveAvgPool2d(1),
-        nn.Flatten(),
-        nn.Linear(128, CLASSES),
-    )
 
 
 def tiny_batch() -> tuple[Tensor, Tensor]:
@@ -88,16 +44,21 @@ class Workload(NamedTuple):
     clip_norm: float | None = None
 
 
-def transformer(size: Size) -> Workload:
-    return Workload(partial(Gpt, size), token_loss, adamw, partial(random_tokens, size), 1)
+def language_model(model: Callable[[Size], nn.Module], size: Size) -> Workload:
+    return Workload(partial(model, size), token_loss, adamw, partial(random_tokens, size), 1)
 
 
 WORKLOADS = {
     "tiny": Workload(tiny, mse_loss, adamw, tiny_batch),
-    "mlp": Workload(mlp, cross_entropy, adamw, partial(labelled_noise, 256, 784)),
+    "mlp": Workload(partial(mlp, 512), cross_entropy, adamw, partial(labelled_noise, 256, 784)),
     "resnet": Workload(resnet, cross_entropy, sgd, partial(labelled_noise, 64, 1, 28, 28)),
-    "gpt": transformer(GPT),
-    "gpt2": transformer(GPT2),
+    "gpt": language_model(Gpt, GPT),
+    "gpt2": language_model(Gpt, GPT2),
+    "llama": language_model(llama, LLAMA),
+    "lstm": language_model(Lstm, LSTM),
+    "separable": Workload(separable, cross_entropy, sgd, partial(labelled_noise, 32, 3, 64, 64)),
+    "mlp-odd": Workload(partial(mlp, 200), cross_entropy, adamw, partial(labelled_noise, 7, 784)),
+    "gpt-odd": language_model(Gpt, GPT_ODD),
 }
 
 
@@ -115,7 +76,7 @@ def main() -> None:
     torch.manual_seed(rank)
     work = WORKLOADS[flags.workload]
     if flags.workload == "gpt2" and flags.device.type == "cuda":
-        work = transformer(GPT2_ON_GPU)
+        work = language_model(Gpt, GPT2_ON_GPU)
     settings = flags.precision, flags.compile, flags.device
     trainer = Trainer(work.model(), work.loss, work.optimizer, *settings, work.clip_norm)
     batches = itertools.cycle(
@@ -129,7 +90,8 @@ def main() -> None:
     )
     torch_ranks.leave()
     if rank == 0:
-        print(json.dumps({"ms": ms, "version": torch.__version__}))
+        parameters = sum(each.numel() for each in trainer.model.parameters())
+        print(json.dumps({"ms": ms, "parameters": parameters, "version": torch.__version__}))
 
 
 if __name__ == "__main__":

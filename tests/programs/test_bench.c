@@ -49,6 +49,19 @@ TEST(gpt_is_the_reference_model) {
     check_line("gpt", "fp32", 0, 8 * 128 * (4 * layer + 256 * 4096));
 }
 
+static void check_parameters(const char *workload, int64_t count) {
+    outcome run = BENCH(workload, "--first-step");
+    assert_succeeded(run);
+    assert_int_equal(number_after(run.out, "\"parameters\": "), count);
+}
+
+/* The counts are those of the twins in bench/peers. scripts/compare checks the slower ones. */
+TEST(the_further_models_have_their_twins_parameters) {
+    check_parameters("lstm", 1184000);
+    check_parameters("separable", 136778);
+    check_parameters("mlp-odd", 199210);
+}
+
 TEST(the_batch_and_the_depth_scale) {
     outcome run = BENCH("tiny", "--scale-batch", "3", "--scale-depth", "10", "--first-step");
     assert_succeeded(run);
@@ -95,6 +108,7 @@ int main(void) {
         FOLDER_CASE(mlp_is_the_reference_model),
         FOLDER_CASE(resnet_is_the_reference_model),
         FOLDER_CASE(gpt_is_the_reference_model),
+        FOLDER_CASE(the_further_models_have_their_twins_parameters),
         FOLDER_CASE(the_batch_and_the_depth_scale),
         FOLDER_CASE(the_ceiling_is_the_work_over_the_peak_rate),
         FOLDER_CASE(wrong_arguments_are_named),

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 import torch_gpt
-import torch_steps
+import torch_models
 from gpt_size import Size
 from reel_record import Recorder, recorded
 from torch import nn
@@ -62,7 +62,7 @@ PORTS = {
     ),
     "resnet": (
         "resnet",
-        torch_steps.resnet,
+        torch_models.resnet,
         "^0=0.0 ^1=0.1 ^2=1 ^3=2 ^4=3 ^5=4 ^6=5 "
         "body.0=body.0.0 body.1=body.0.1 body.2=body.1 body.3=body.2.0 body.4=body.2.1",
     ),
