@@ -1,4 +1,4 @@
-add_executable(reel-bench main.c ceiling.c models.c timing.c workloads.c)
+add_executable(reel-bench main.c ceiling.c models.c passes.c timing.c workloads.c)
 target_compile_definitions(reel-bench PRIVATE _GNU_SOURCE)
 target_link_libraries(reel-bench PRIVATE reel::reel OpenMP::OpenMP_C)
 

@@ -26,7 +26,8 @@ PEER_PROGRAMS = ROOT / "bench" / "peers"
 RECIPES = {"fashion": "fashion_mnist", "shakespeare": "gpt"}  # and their examples
 IN_JAX = ["tiny", "mlp", "resnet", "gpt", "gpt2"]
 TRAINING_STEPS = [*IN_JAX, "llama", "lstm", "separable", "mlp-odd", "gpt-odd"]
-WORKLOADS = [*TRAINING_STEPS, *RECIPES]
+PASSES = ["chain", "tiny-inference"]  # which train nothing, and are always in fp32
+WORKLOADS = [*TRAINING_STEPS, *PASSES, *RECIPES]
 PEERS = ["eager", "compile", "jax"]
 
 # Unbound, since Gloo has threads of its own; and on the loopback alone.
@@ -76,7 +77,7 @@ def parse_flags() -> argparse.Namespace:
         type=list_of(["fp32", "bf16", "fp16"]),
         default="fp32,bf16",
         metavar="LIST",
-        help="of fp32, bf16 and fp16 (default: %(default)s)",
+        help=f"of fp32, bf16 and fp16 (default: %(default)s); {' and '.join(PASSES)} use fp32",
     )
     add(
         "--peers",
@@ -118,8 +119,9 @@ def parse_flags() -> argparse.Namespace:
     if flags.ranks:
         flags.workloads = flags.workloads or TRAINING_STEPS
         flags.peers = flags.peers or ["eager"]
-        if flags.device != "cpu" or "jax" in flags.peers or set(flags.workloads) & set(RECIPES):
-            parser.error("--ranks takes no GPU, JAX or recipe")
+        others = set(flags.workloads) - set(TRAINING_STEPS)
+        if flags.device != "cpu" or "jax" in flags.peers or others:
+            parser.error("--ranks takes only training steps, and no GPU or JAX")
     flags.workloads = flags.workloads or [w for w in WORKLOADS if flags.text or w != "shakespeare"]
     flags.peers = flags.peers or PEERS
     return flags
@@ -183,9 +185,11 @@ def peer_environment(threads: int) -> dict[str, str]:
 def step_commands(flags: argparse.Namespace, workload: str, precision: str) -> dict[str, Command]:
     shared = [workload, "--precision", precision, "--seconds", flags.seconds]
     on_cpu, device = flags.device == "cpu", ["--device", flags.device]
-    torch = [flags.python, PEER_PROGRAMS / "torch_steps.py", *shared, *device]
+    trains = workload in TRAINING_STEPS
+    program = "torch_steps.py" if trains else "torch_passes.py"
+    torch = [flags.python, PEER_PROGRAMS / program, *shared, *device]
     commands: dict[str, Command] = {
-        REEL: [BENCH, *shared, *device, *(["--ceiling"] if on_cpu else [])],
+        REEL: [BENCH, *shared, *device, *(["--ceiling"] if on_cpu and trains else [])],
         "eager": torch,
         "compile": [*torch, "--compile"],
     }
@@ -266,7 +270,7 @@ def main() -> None:
     threads = f"1 on each of {flags.ranks} rank(s)" if flags.ranks else machine["threads"]
     print(f"{machine['description']}; threads: {threads}", flush=True)
     for workload in flags.workloads:
-        for precision in flags.precision:
+        for precision in ["fp32"] if workload in PASSES else flags.precision:
             with tempfile.TemporaryDirectory() as scratch:
                 rounds = measure(flags, workload, precision, machine["threads"], scratch)
             print(f"\n{report.table(f'{workload} {precision}', rounds)}", flush=True)

@@ -1,4 +1,4 @@
-/* reel-bench: times the training steps of one workload, and prints a line of JSON. */
+/* reel-bench: times the steps of one workload, and prints a line of JSON. */
 #include "ceiling.h"
 #include "timing.h"
 
@@ -19,7 +19,7 @@ typedef struct request {
 static void print_usage(FILE *stream) {
     enum { NAMES_TO_A_LINE = 7 };
     fputs("Usage: reel-bench WORKLOAD [FLAG]...\n"
-          "Times whole training steps, and prints a line of JSON. The workloads are:",
+          "Times whole steps, and prints a line of JSON. The workloads are:",
           stream);
     for (int i = 0; workloads[i].name; i++)
         fprintf(stream, "%s%s", i % NAMES_TO_A_LINE ? " " : "\n  ", workloads[i].name);
@@ -85,6 +85,11 @@ static void check_combination(const request *asked) {
         reel_fail(REEL_ERROR_ARGUMENT, "%s has no layer for --scale-depth to repeat", work->name);
     if (asked->depth_scale * work->size.layers > MOST_LAYERS)
         reel_fail(REEL_ERROR_ARGUMENT, "--scale-depth gives more than %d layers", MOST_LAYERS);
+    if (asked->batch_scale > 1 && !work->random_batch)
+        reel_fail(REEL_ERROR_ARGUMENT, "%s has no batch for --scale-batch to grow", work->name);
+    if (work->pass && (plan->trainer || plan->precision != REEL_F32))
+        reel_fail(REEL_ERROR_ARGUMENT, "%s trains nothing: it takes only fp32, and no --trainer",
+                  work->name);
 }
 
 static request parse_request(int argc, char **argv) {

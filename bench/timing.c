@@ -19,12 +19,20 @@ typedef struct trainer {
     int64_t steps;
 } trainer;
 
-static void step(trainer *run) {
-    reel_scope scope = reel_scope_open();
+static void train(trainer *run) {
     reel_autocast(run->amp);
-    reel_batch batch = run->batches[run->steps++ % BATCHES];
+    reel_batch batch = run->batches[run->steps % BATCHES];
     reel_amp_backward(run->amp, run->work->loss(reel_forward(run->model, batch.x), batch.y));
     reel_amp_step(run->amp, run->optim);
+}
+
+static void step(trainer *run) {
+    reel_scope scope = reel_scope_open();
+    if (run->work->pass)
+        run->work->pass(run->model, run->batches[0]);
+    else
+        train(run);
+    run->steps++;
     reel_scope_close(scope);
 }
 
@@ -144,11 +152,13 @@ static int64_t count_parameters(reel_module model) {
     return count;
 }
 
-timing time_steps(const timing_plan *plan) {
+static trainer prepare(const timing_plan *plan) {
     const workload *work = plan->work;
-    reel_scope scope = reel_scope_open();
-    reel_reset_peak_memory(reel_default_device());
     trainer run = {.work = work, .model = work->model(plan->size)};
+    if (work->pass) {
+        if (work->random_batch) run.batches[0] = work->random_batch(plan->size);
+        return run;
+    }
     run.amp = reel_amp_new(.dtype = plan->precision, .master_weights = plan->master_weights,
                            .model = run.model);
     run.optim = work->optimizer(reel_parameters(run.model));
@@ -156,14 +166,23 @@ timing time_steps(const timing_plan *plan) {
     reel_data_parallel(run.model, run.optim, .shard_optimizer = plan->shard_optimizer,
                        .bf16_transfer = plan->bf16_transfer, .sync_batch_norm = false);
     for (int i = 0; i < BATCHES; i++) run.batches[i] = work->random_batch(plan->size);
+    return run;
+}
+
+timing time_steps(const timing_plan *plan) {
+    reel_scope scope = reel_scope_open();
+    reel_reset_peak_memory(reel_default_device());
+    trainer run = prepare(plan);
 
     double flops_before = reel_flops();
     timing result = {.ms = 1e3 * seconds_of_a_step(&run, plan)};
     result.flops = (reel_flops() - flops_before) / fmax((double)run.steps, 1);
     result.peak_bytes = reel_memory(reel_default_device(), REEL_MEMORY_PEAK);
     result.parameters = count_parameters(run.model);
-    result.buckets = reel_buckets(run.optim, REEL_BUCKETS);
-    result.bucket_bytes = reel_buckets(run.optim, REEL_BUCKET_BYTES);
+    if (run.optim) {
+        result.buckets = reel_buckets(run.optim, REEL_BUCKETS);
+        result.bucket_bytes = reel_buckets(run.optim, REEL_BUCKET_BYTES);
+    }
     reel_scope_close(scope);
     return result;
 }

@@ -1,4 +1,4 @@
-/* Timing whole training steps. peers/timing.py follows the same rules. */
+/* Timing whole steps. peers/timing.py follows the same rules. */
 #ifndef BENCH_TIMING_H
 #define BENCH_TIMING_H
 
@@ -23,7 +23,7 @@ typedef struct timing {
     int64_t buckets, bucket_bytes; /* what a step sends to other ranks */
 } timing;
 
-/* Trains on the default device: a warm-up, then for about `seconds`, but at least five steps.
+/* Steps on the default device: a warm-up, then for about `seconds`, but at least five steps.
  * In a world, all ranks call it, and each takes the workload's whole batch. */
 timing time_steps(const timing_plan *plan);
 

@@ -1,5 +1,7 @@
 #include "workloads.h"
 
+#include "passes.h"
+
 static reel_optim adamw(reel_params params) { return reel_adamw(params); }
 static reel_optim clipped_adamw(reel_params params) { return reel_adamw(params, .clip_norm = 1); }
 static reel_optim sgd(reel_params params) { return reel_sgd(params, .lr = 0.01, .momentum = 0.9); }
@@ -73,6 +75,10 @@ const workload workloads[] = {
      .size = {.batch = 7, .layers = 2, .width = 200, .classes = 10}},
     {"gpt-odd", transformer_model, clipped_adamw, tokens, token_loss,
      .size = {.batch = 7, .layers = 4, .width = 200, .heads = 4, .context = 77, .classes = 5003}},
+    {"chain", chain_model, .random_batch = chain_operands, .pass = forward_and_backward,
+     .size = {.batch = 4096, .width = 4096}},
+    {"tiny-inference", tiny_model, .pass = infer_one_sample,
+     .size = {.batch = 1, .layers = 2, .width = 64}},
     {0},
 };
 

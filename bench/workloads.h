@@ -10,6 +10,8 @@ typedef struct workload {
     reel_optim (*optimizer)(reel_params params);
     reel_batch (*random_batch)(workload_size size);
     reel_tensor (*loss)(reel_tensor output, reel_tensor target);
+    /* If given, this is the step: in f32, on one batch if any, and with no loss or optimizer. */
+    void (*pass)(reel_module model, reel_batch batch);
     workload_size size;
     struct {
         int64_t batch, context;

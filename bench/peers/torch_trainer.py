@@ -21,6 +21,11 @@ def use_device(name: str) -> torch.device:
     return device
 
 
+def wait_for(device: torch.device) -> None:
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)
+
+
 def channels_last(x: Tensor) -> Tensor:
     return x.to(memory_format=torch.channels_last) if x.dim() == 4 else x
 
@@ -78,5 +83,4 @@ class Trainer:
 
     def wait(self) -> None:
         """Returns once the steps started so far have finished."""
-        if self.device.type == "cuda":
-            torch.cuda.synchronize(self.device)
+        wait_for(self.device)

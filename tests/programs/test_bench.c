@@ -62,6 +62,15 @@ TEST(the_further_models_have_their_twins_parameters) {
     check_parameters("mlp-odd", 199210);
 }
 
+TEST(inference_is_one_forward_pass_of_one_sample) {
+    outcome run = BENCH("tiny-inference");
+    assert_succeeded(run);
+    assert_near(1e9 * number_after(run.out, "\"gflop\": "), 2 * (16 * 64 + 64 * 64 + 64));
+    assert_ended(BENCH("tiny-inference", "--scale-batch", "2"), WRONG_USAGE, "has no batch");
+    assert_ended(BENCH("chain", "--trainer"), WRONG_USAGE, "chain trains nothing");
+    assert_ended(BENCH("chain", "--precision", "bf16"), WRONG_USAGE, "only fp32");
+}
+
 TEST(the_batch_and_the_depth_scale) {
     outcome run = BENCH("tiny", "--scale-batch", "3", "--scale-depth", "10", "--first-step");
     assert_succeeded(run);
@@ -109,6 +118,7 @@ int main(void) {
         FOLDER_CASE(resnet_is_the_reference_model),
         FOLDER_CASE(gpt_is_the_reference_model),
         FOLDER_CASE(the_further_models_have_their_twins_parameters),
+        FOLDER_CASE(inference_is_one_forward_pass_of_one_sample),
         FOLDER_CASE(the_batch_and_the_depth_scale),
         FOLDER_CASE(the_ceiling_is_the_work_over_the_peak_rate),
         FOLDER_CASE(wrong_arguments_are_named),
