@@ -34,6 +34,9 @@ PEERS = ["eager", "compile", "jax"]
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
 MPIRUN += ["--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo"]
 
+# So that a peer's step does not fault them in again.
+MALLOC_KEEPS_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 36)}
+
 Command = Sequence[object]
 
 
@@ -93,6 +96,11 @@ def parse_flags() -> argparse.Namespace:
         metavar="N",
         help="time steps on N processes of one thread, each with the whole batch, beside Reel on "
         "one and PyTorch's DistributedDataParallel over Gloo on N (default peer: eager)",
+    )
+    add(
+        "--plain-malloc",
+        action="store_true",
+        help="leave the peers' malloc as it is, which costs them time and saves them memory",
     )
     add("--rounds", type=positive(int), metavar="N", help="default: 5, and 3 for a recipe")
     add("--seconds", type=positive(float), default=2, help="of each step benchmark (default: 2)")
@@ -171,14 +179,12 @@ def find_python(flags: argparse.Namespace) -> object:
     return python
 
 
-def peer_environment(threads: int) -> dict[str, str]:
+def peer_environment(flags: argparse.Namespace, threads: int) -> dict[str, str]:
     return {
         "OMP_NUM_THREADS": str(threads),
         "JAX_PLATFORMS": "cpu",
         "TORCHINDUCTOR_CACHE_DIR": str(BUILD / "compare" / "inductor"),
-        # A malloc that keeps its pages, so that a step does not fault them in again.
-        "MALLOC_MMAP_MAX_": "0",
-        "MALLOC_TRIM_THRESHOLD_": str(1 << 36),
+        **({} if flags.plain_malloc else MALLOC_KEEPS_PAGES),
     }
 
 
@@ -223,7 +229,12 @@ def recipe_commands(
         shared += ["--stop-after", flags.stop_after]
     torch = [flags.python, PEER_PROGRAMS / f"torch_{recipe}.py", *shared]
     return {
-        REEL: [BUILD / "examples" / RECIPES[recipe], *shared],
+        REEL: [
+            sys.executable,
+            ROOT / "bench" / "with_resident.py",
+            BUILD / "examples" / RECIPES[recipe],
+            *shared,
+        ],
         "eager": torch,
         "compile": [*torch, "--compile"],
     }
@@ -238,7 +249,7 @@ def check_models_match(workload: str, rounds: Rounds) -> None:
 
 
 def measure(
-    flags: argparse.Namespace, workload: str, precision: str, threads: int, scratch: str
+    flags: argparse.Namespace, workload: str, precision: str, machine: Result, scratch: str
 ) -> Rounds:
     rounds: Rounds = {}
     for number in range(flags.rounds or (3 if workload in RECIPES else 5)):
@@ -252,8 +263,10 @@ def measure(
         sides = [side for side in commands if side in (ALONE, REEL, *flags.peers)]
         # The order flips, so that a steady drift favours no side.
         for side in reversed(sides) if number % 2 else sides:
-            environment = peer_environment(threads) if side in PEERS else None
+            environment = peer_environment(flags, machine["threads"]) if side in PEERS else None
             result = parse_result(run(commands[side], environment))
+            # An example does not report its idle process, which is that of reel-bench.
+            result.setdefault("idle_resident_bytes", machine["idle_resident_bytes"])
             rounds.setdefault(side, []).append(result)
             place = f"{workload} {precision}, round {number + 1}"
             print(f"{place}: {report.describe_run(side, result)}", file=sys.stderr)
@@ -272,7 +285,7 @@ def main() -> None:
     for workload in flags.workloads:
         for precision in ["fp32"] if workload in PASSES else flags.precision:
             with tempfile.TemporaryDirectory() as scratch:
-                rounds = measure(flags, workload, precision, machine["threads"], scratch)
+                rounds = measure(flags, workload, precision, machine, scratch)
             print(f"\n{report.table(f'{workload} {precision}', rounds)}", flush=True)
 
 

@@ -1,5 +1,6 @@
 /* reel-bench: times the steps of one workload, and prints a line of JSON. */
 #include "ceiling.h"
+#include "resident.h"
 #include "timing.h"
 
 #include <getopt.h>
@@ -157,14 +158,16 @@ static void print_json_string(const char *text) {
     putchar('"');
 }
 
-static void print_machine(reel_device device) {
+static void print_machine(reel_device device, size_t idle_bytes) {
+    printf("\"resident_bytes\": %zu, \"idle_resident_bytes\": %zu, ", peak_resident_bytes(),
+           idle_bytes);
     printf("\"threads\": %d, \"description\": ", reel_threads());
     print_json_string(reel_device_description(device));
 }
 
 static void describe(reel_device device) {
     printf("{\"device\": \"%s\", ", reel_device_name(device));
-    print_machine(device);
+    print_machine(device, peak_resident_bytes());
     puts("}");
 }
 
@@ -177,7 +180,7 @@ static void print_size(workload_size size, timing steps) {
 }
 
 /* The work, the memory, the threads and the ceiling are those of one rank. */
-static void print_result(const request *asked, timing steps) {
+static void print_result(const request *asked, timing steps, size_t idle_bytes) {
     const timing_plan *plan = &asked->plan;
     double gflop = 1e-9 * steps.flops;
     if (!reel_ok()) return;
@@ -188,7 +191,7 @@ static void print_result(const request *asked, timing steps) {
     print_size(plan->size, steps);
     printf("\"ranks\": %d, \"buckets\": %" PRId64 ", \"bucket_bytes\": %" PRId64 ", ",
            reel_world_size(), steps.buckets, steps.bucket_bytes);
-    print_machine(reel_default_device());
+    print_machine(reel_default_device(), idle_bytes);
     if (asked->ceiling) {
         ceiling peak = measure_ceiling(plan->precision, reel_threads());
         printf(", \"ceiling_ms\": %.5g, \"ceiling_gflop_per_s\": %.5g, "
@@ -209,8 +212,9 @@ static void serve(request *asked) {
         reel_configure_cuda(device, .time_convolutions = true, .fast_attention = true);
     if (asked->plan.precision == REEL_AUTO) asked->plan.precision = reel_best_precision(device);
     asked->plan.size = size_of_workload(asked->plan.work, asked->batch_scale, asked->depth_scale);
+    size_t idle_bytes = peak_resident_bytes(); /* the library is loaded, and nothing is built */
     timing steps = time_steps(&asked->plan);
-    if (reel_world_rank() == 0) print_result(asked, steps);
+    if (reel_world_rank() == 0) print_result(asked, steps, idle_bytes);
 }
 
 int main(int argc, char **argv) {

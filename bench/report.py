@@ -74,6 +74,15 @@ def scaling(rounds: Rounds) -> str:
     )
 
 
+def memory(rounds: Rounds) -> list[str]:
+    lines = [f"  {'peak resident memory, MB':<28}{'whole':>9}{'above idle':>13}"]
+    for side, results in rounds.items():
+        whole = median(each["resident_bytes"] for each in results)
+        added = median(each["resident_bytes"] - each["idle_resident_bytes"] for each in results)
+        lines.append(f"    {NAMES[side]:<26}{whole / 1e6:>9.1f}{added / 1e6:>13.1f}")
+    return lines
+
+
 def table(title: str, rounds: Rounds) -> str:
     ours = rounds[REEL]
     what = f"{ours[0]['steps']:.0f} steps" if "steps" in ours[0] else "one step"
@@ -87,4 +96,4 @@ def table(title: str, rounds: Rounds) -> str:
         lines.append(scaling(rounds))
     if "ceiling_ms" in ours[0]:
         lines.append(share_of_ceiling(ours))
-    return "\n".join(lines)
+    return "\n".join(lines + memory(rounds))

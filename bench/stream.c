@@ -1,6 +1,7 @@
 /* Reads one shuffled epoch of a file's entries x and y, and trains a perceptron on it if asked.
  * Prints a line of JSON. bench/peers/h5py_stream.py makes the files, and runs this under a cap. */
 #include "clock.h"
+#include "resident.h"
 
 #include <reel/reel.h>
 #include <stdio.h>
@@ -8,17 +9,6 @@
 #include <string.h>
 
 enum { BATCH = 128, HIDDEN = 128, CLASSES = 10 };
-
-/* getrusage would count what the parent had before exec. */
-static double peak_resident_mib(void) {
-    char line[128];
-    double kib = 0;
-    FILE *status = fopen("/proc/self/status", "r");
-    while (status && fgets(line, sizeof line, status))
-        if (strncmp(line, "VmHWM:", 6) == 0) kib = strtod(line + 6, NULL);
-    if (status) fclose(status);
-    return kib / 1024;
-}
 
 static double train_on(reel_module net, reel_optim adamw, reel_batch batch) {
     reel_tensor x = reel_div(reel_reshape(batch.x, REEL_SHAPE(batch.size, -1)), reel_scalar(255));
@@ -59,6 +49,7 @@ int main(int count, char **arguments) {
     if (reel_scope_close(all) != REEL_OK) return 1;
     printf("{\"open_ms\": %.2f, \"seconds\": %.3f, \"samples_per_s\": %.0f, \"peak_mib\": %.0f, "
            "\"loss\": %.3f}\n",
-           opening * 1e3, seconds, (double)samples / seconds, peak_resident_mib(), loss);
+           opening * 1e3, seconds, (double)samples / seconds,
+           (double)peak_resident_bytes() / (1 << 20), loss);
     return 0;
 }

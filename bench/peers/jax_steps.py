@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from gpt_size import GPT, GPT2, Size
 from jax import Array
+from resident import Resident
 from timing import BATCHES, median_ms
 
 CLASSES = 10
@@ -251,11 +252,13 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, required=True)
     flags = parser.parse_args()
 
+    jax.devices()  # loads the backend
+    resident = Resident()
     work = WORKLOADS[flags.workload](DTYPES[flags.precision])
     trainer = Trainer(work, flags.precision)
     batches = itertools.cycle([work.random_batch() for _ in range(BATCHES)])
     ms = median_ms(lambda: trainer.step(*next(batches)), trainer.wait, flags.seconds)
-    print(json.dumps({"ms": ms, "version": jax.__version__}))
+    print(json.dumps({"ms": ms, **resident.figures(), "version": jax.__version__}))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
-from torch_trainer import DTYPES, Trainer, channels_last, use_device
+from torch_trainer import DTYPES, Trainer, channels_last, idle_process, use_device
 
 SIDE, CLASSES, EPOCHS, BATCH, TEST_BATCH = 28, 10, 3, 128, 250
 PEAK_RATE = 3e-3
@@ -99,6 +99,7 @@ def main() -> None:
     parser.add_argument("--compile", action="store_true")
     flags = parser.parse_args()
 
+    resident = idle_process()
     torch.manual_seed(flags.seed)
     train_set = read_dataset(flags.data, "train", flags.device)
     test_set = read_dataset(flags.data, "t10k", flags.device)
@@ -107,7 +108,7 @@ def main() -> None:
     warm_up(trainer, *train_set)
     seconds = train(trainer, *train_set, flags.stop_after)
     result = {"train_seconds": seconds, "test_accuracy": accuracy(trainer, *test_set)}
-    print(json.dumps({**result, "version": torch.__version__}))
+    print(json.dumps({**result, **resident.figures(), "version": torch.__version__}))
 
 
 if __name__ == "__main__":

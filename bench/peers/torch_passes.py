@@ -9,7 +9,7 @@ import torch
 from timing import median_ms
 from torch import Tensor
 from torch_models import tiny
-from torch_trainer import use_device, wait_for
+from torch_trainer import idle_process, use_device, wait_for
 
 Step = Callable[[], None]
 
@@ -59,10 +59,11 @@ def main() -> None:
     parser.add_argument("--compile", action="store_true")
     flags = parser.parse_args()
 
+    resident = idle_process(flags.compile)
     step = PASSES[flags.workload](flags.device, flags.compile)
     with torch.inference_mode(flags.workload == "tiny-inference"):
         ms = median_ms(step, lambda: wait_for(flags.device), flags.seconds)
-    print(json.dumps({"ms": ms, "version": torch.__version__}))
+    print(json.dumps({"ms": ms, **resident.figures(), "version": torch.__version__}))
 
 
 if __name__ == "__main__":

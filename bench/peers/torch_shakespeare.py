@@ -10,7 +10,7 @@ import torch
 from gpt_size import Size
 from torch import Tensor, nn
 from torch_gpt import Gpt, token_loss
-from torch_trainer import DTYPES, Trainer, use_device
+from torch_trainer import DTYPES, Trainer, idle_process, use_device
 
 LAYERS, WIDTH, HEADS, BATCH, CONTEXT = 4, 128, 4, 12, 64
 STEPS, WARMUP = 2000, 100
@@ -78,6 +78,7 @@ def main() -> None:
     parser.add_argument("--compile", action="store_true")
     flags = parser.parse_args()
 
+    resident = idle_process()
     torch.manual_seed(flags.seed)
     text = torch.frombuffer(bytearray(flags.data.read_bytes()), dtype=torch.uint8)
     vocabulary, tokens = text.to(flags.device).unique(return_inverse=True)
@@ -87,7 +88,7 @@ def main() -> None:
     )
     seconds = train(trainer, tokens[:cut], min(flags.stop_after, STEPS))
     result = {"train_seconds": seconds, "val_loss": validation_loss(trainer, tokens[cut:])}
-    print(json.dumps({**result, "version": torch.__version__}))
+    print(json.dumps({**result, **resident.figures(), "version": torch.__version__}))
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from torch.nn.functional import cross_entropy, mse_loss
 from torch_gpt import Gpt, token_loss
 from torch_llama import llama
 from torch_models import CLASSES, Lstm, mlp, resnet, separable, tiny
-from torch_trainer import DTYPES, Loss, Trainer, channels_last, use_device
+from torch_trainer import DTYPES, Loss, Trainer, channels_last, idle_process, use_device
 
 adamw = partial(torch.optim.AdamW, fused=True)
 sgd = partial(torch.optim.SGD, lr=0.01, momentum=0.9, fused=True)
@@ -73,6 +73,7 @@ def main() -> None:
     flags = parser.parse_args()
 
     rank = torch_ranks.join(flags.meet) if flags.meet else 0
+    resident = idle_process()
     torch.manual_seed(rank)
     work = WORKLOADS[flags.workload]
     if flags.workload == "gpt2" and flags.device.type == "cuda":
@@ -91,7 +92,8 @@ def main() -> None:
     torch_ranks.leave()
     if rank == 0:
         parameters = sum(each.numel() for each in trainer.model.parameters())
-        print(json.dumps({"ms": ms, "parameters": parameters, "version": torch.__version__}))
+        result = {"ms": ms, "parameters": parameters}
+        print(json.dumps({**result, **resident.figures(), "version": torch.__version__}))
 
 
 if __name__ == "__main__":

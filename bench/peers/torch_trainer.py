@@ -1,8 +1,10 @@
 """One training step in PyTorch, with the settings that make it fastest."""
 
+import importlib
 from collections.abc import Callable
 
 import torch
+from resident import Resident
 from torch import Tensor, nn
 from torch_ranks import replicate
 
@@ -19,6 +21,13 @@ def use_device(name: str) -> torch.device:
         torch.backends.cudnn.benchmark = True
         torch.backends.cudnn.allow_tf32 = False
     return device
+
+
+def idle_process(trains_or_compiles: bool = True) -> Resident:
+    """Optimizers and torch.compile import much of PyTorch late, which is no cost of a workload."""
+    if trains_or_compiles:
+        importlib.import_module("torch._dynamo")
+    return Resident()
 
 
 def wait_for(device: torch.device) -> None:

@@ -24,6 +24,8 @@ static void check_line(const char *workload, const char *precision, double first
     assert_non_null(strstr(run.out, "\"ranks\": 1, \"buckets\": 0, \"bucket_bytes\": 0, "));
     assert_true(number_after(run.out, "\"ms\": ") > 0);
     assert_true(number_after(run.out, "\"peak_bytes\": ") > 0);
+    double idle = number_after(run.out, "\"idle_resident_bytes\": ");
+    assert_true(idle > 0 && number_after(run.out, "\"resident_bytes\": ") > idle);
     assert_near(1e9 * number_after(run.out, "\"gflop\": "), 2 * (2 * first + 3 * rest));
 }
 
