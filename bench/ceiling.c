@@ -7,6 +7,8 @@
 #include "clock.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum { ROUNDS = 1 << 16, TRIALS = 20 };
 static const double seconds_per_trial = 0.025;
@@ -76,6 +78,8 @@ ceiling measure_ceiling(reel_dtype precision, int threads) {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         raise_to(&best, "AVX2", avx2_loop, threads);
+    const char *kernels = getenv("REEL_CPU");
+    if (kernels && strcmp(kernels, "avx2") == 0) return best;
     if (__builtin_cpu_supports("avx512f")) raise_to(&best, "AVX-512", avx512_loop, threads);
     if (precision == REEL_BF16 && __builtin_cpu_supports("avx512bf16"))
         raise_to(&best, "AVX-512 bf16", avx512_bf16_loop, threads);

@@ -11,7 +11,7 @@ typedef struct ceiling {
 } ceiling;
 
 /* Takes about half a second for each instruction set that the processor has. Without hardware for
- * `precision`, its ceiling is that of f32. */
+ * `precision`, its ceiling is that of f32. Under REEL_CPU=avx2 it is that of AVX2. */
 ceiling measure_ceiling(reel_dtype precision, int threads);
 
 #endif

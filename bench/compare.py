@@ -37,6 +37,17 @@ MPIRUN += ["--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo"]
 # So that a peer's step does not fault them in again.
 MALLOC_KEEPS_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 36)}
 
+# Both sides get all of these, since Reel calls oneDNN and OpenBLAS too.
+ONLY_AVX2 = {
+    "REEL_CPU": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "TORCHINDUCTOR_CPP_MARCH": "x86-64-v3",
+    "XLA_FLAGS": f"{os.environ.get('XLA_FLAGS', '')} --xla_cpu_max_isa=AVX2".strip(),
+}
+
 Command = Sequence[object]
 
 
@@ -65,7 +76,7 @@ def device_name(text: str) -> str:
     return text
 
 
-def parse_flags() -> argparse.Namespace:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="scripts/compare", description=__doc__)
     add = parser.add_argument
     add(
@@ -78,9 +89,9 @@ def parse_flags() -> argparse.Namespace:
     add(
         "--precision",
         type=list_of(["fp32", "bf16", "fp16"]),
-        default="fp32,bf16",
         metavar="LIST",
-        help=f"of fp32, bf16 and fp16 (default: %(default)s); {' and '.join(PASSES)} use fp32",
+        help="of fp32, bf16 and fp16 (default: fp32,bf16, and fp32 with --avx2); "
+        f"{' and '.join(PASSES)} use fp32",
     )
     add(
         "--peers",
@@ -97,6 +108,7 @@ def parse_flags() -> argparse.Namespace:
         help="time steps on N processes of one thread, each with the whole batch, beside Reel on "
         "one and PyTorch's DistributedDataParallel over Gloo on N (default peer: eager)",
     )
+    add("--avx2", action="store_true", help="keep all sides, and the ceiling, to AVX2")
     add(
         "--plain-malloc",
         action="store_true",
@@ -117,11 +129,18 @@ def parse_flags() -> argparse.Namespace:
         metavar="PATH",
         help="an interpreter that has the peers: nothing is installed (default on a GPU: this one)",
     )
+    return parser
+
+
+def parse_flags() -> argparse.Namespace:
+    parser = make_parser()
     flags = parser.parse_args()
     for workload in set(flags.workloads) - set(WORKLOADS):
         parser.error(f'"{workload}" is none of {", ".join(WORKLOADS)}')
     if flags.device != "cpu" and "jax" in (flags.peers or []):
         parser.error("JAX is measured only on the CPU")
+    if flags.device != "cpu" and flags.avx2:
+        parser.error("--avx2 is for the CPU")
     if "shakespeare" in flags.workloads and not flags.text:
         parser.error("shakespeare needs --text")
     if flags.ranks:
@@ -132,6 +151,7 @@ def parse_flags() -> argparse.Namespace:
             parser.error("--ranks takes only training steps, and no GPU or JAX")
     flags.workloads = flags.workloads or [w for w in WORKLOADS if flags.text or w != "shakespeare"]
     flags.peers = flags.peers or PEERS
+    flags.precision = flags.precision or (["fp32"] if flags.avx2 else ["fp32", "bf16"])
     return flags
 
 
@@ -180,10 +200,11 @@ def find_python(flags: argparse.Namespace) -> object:
 
 
 def peer_environment(flags: argparse.Namespace, threads: int) -> dict[str, str]:
+    cache = "inductor-avx2" if flags.avx2 else "inductor"
     return {
         "OMP_NUM_THREADS": str(threads),
         "JAX_PLATFORMS": "cpu",
-        "TORCHINDUCTOR_CACHE_DIR": str(BUILD / "compare" / "inductor"),
+        "TORCHINDUCTOR_CACHE_DIR": str(BUILD / "compare" / cache),
         **({} if flags.plain_malloc else MALLOC_KEEPS_PAGES),
     }
 
@@ -277,6 +298,8 @@ def measure(
 def main() -> None:
     flags = parse_flags()
     run([ROOT / "scripts" / "build", "reel-bench", *RECIPES.values()], quiet=False)
+    if flags.avx2:
+        os.environ.update(ONLY_AVX2)
     machine = parse_result(run([BENCH, "--device", flags.device, "--describe"]))
     flags.python = find_python(flags)
 
