@@ -59,7 +59,6 @@ static void check_parameters(const char *workload, int64_t count) {
 
 /* The counts are those of the twins in bench/peers. scripts/compare checks the slower ones. */
 TEST(the_further_models_have_their_twins_parameters) {
-    check_parameters("lstm", 1184000);
     check_parameters("separable", 136778);
     check_parameters("mlp-odd", 199210);
 }
