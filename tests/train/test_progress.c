@@ -173,6 +173,19 @@ TEST(a_file_gets_plain_lines) {
     assert_null(strpbrk(text, "\r\033"));
 }
 
+TEST(values_after_the_last_step_do_not_repeat_its_figures) {
+    for (int plain = 0; plain < 2; plain++) {
+        open_terminal(100, plain ? "dumb" : "xterm", "");
+        reel_telemetry telemetry = reel_telemetry_new(.steps = 2);
+        step_until(telemetry, 2);
+        reel_telemetry_scalar(telemetry, "accuracy", 0.5);
+        reel_telemetry_finish(telemetry);
+        const char *text = close_terminal();
+        assert_holds(text, "step 2/2  loss 1.5000  ");
+        assert_string_equal(strchr(text, '\n'), "\nstep 2/2  accuracy 0.5\r\n");
+    }
+}
+
 /* The second run has a warning to give, and the third a message. */
 TEST(a_closed_pipe_as_standard_error_stops_nothing) {
     int ends[2];
@@ -196,6 +209,7 @@ int main(int argc, char **argv) {
         FILE_CASE(a_bar_with_no_end_stays_when_its_scope_closes),
         FILE_CASE(it_can_be_turned_off),
         FILE_CASE(a_file_gets_plain_lines),
+        FILE_CASE(values_after_the_last_step_do_not_repeat_its_figures),
         FILE_CASE(a_closed_pipe_as_standard_error_stops_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

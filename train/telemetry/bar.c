@@ -74,12 +74,16 @@ static void add_time_left(text *self, const rl_bar *bar, const rl_progress *now)
         add_field(self, "%ld:%02ld:%02ld left", left / 3600, left / 60 % 60, left % 60);
 }
 
-static void add_figures(text *self, const rl_bar *bar, const rl_progress *now) {
+static void add_step(text *self, const rl_progress *now) {
     if (now->last_step > 0)
         add_field(self, "step %" PRId64 "/%" PRId64, now->step, now->last_step);
     else
         add_field(self, "step %" PRId64, now->step);
     if (self->length == 0) add_field(self, "%" PRId64, now->step);
+}
+
+static void add_figures(text *self, const rl_bar *bar, const rl_progress *now) {
+    add_step(self, now);
     bool is_moderate = fabs(now->loss) >= 1e-3 && fabs(now->loss) < 1e6;
     if (now->has_loss) add_field(self, is_moderate ? "loss %.4f" : "loss %.3g", now->loss);
     if (now->samples_per_second >= 0)
@@ -96,9 +100,17 @@ static void add_values(text *self, rl_bar *bar, bool only_new) {
     }
 }
 
+/* Whether this step's figures are on a line that stays. */
+static bool has_told(const rl_bar *bar, const rl_progress *now) {
+    return !bar->is_standing && isfinite(bar->shown) && bar->shown_step == now->step;
+}
+
 static void print_line(rl_bar *bar, const rl_progress *now) {
     text line = {.room = LONGEST_TEXT - 1};
-    add_figures(&line, bar, now);
+    if (has_told(bar, now))
+        add_step(&line, now);
+    else
+        add_figures(&line, bar, now);
     add_values(&line, bar, true);
     fprintf(stderr, "%s\n", line.bytes);
 }
@@ -131,10 +143,11 @@ static void draw(rl_bar *bar, const rl_progress *now) {
 }
 
 void rl_bar_show(rl_bar *bar, const rl_progress *progress) {
+    bool draws = bar->is_terminal && !has_told(bar, progress);
     rl_write_guard guard = rl_guard_writes();
-    (bar->is_terminal ? draw : print_line)(bar, progress);
+    (draws ? draw : print_line)(bar, progress);
     rl_unguard_writes(&guard);
-    bar->is_standing = bar->is_terminal;
+    bar->is_standing = draws;
     bar->shown = rl_seconds_now();
     bar->shown_step = progress->step;
 }
