@@ -15,14 +15,14 @@
 #include <string.h>
 #include <unistd.h>
 
-typedef enum activity { RESTING, FIRST_STEP, STEPPING, SAVING, ACTIVITIES } activity;
+typedef enum activity { RESTING, WARMING_UP, STEPPING, SAVING, ACTIVITIES } activity;
 
 enum { NO_STEP = -1, LOOKS_PER_LIMIT = 10, SECONDS_TO_SPEAK = 2 };
 
 typedef struct watchdog {
     rl_object object;
     double limits[ACTIVITIES], tick;
-    bool has_stepped;
+    bool is_warm;
     /* How often the clock was restarted, times ACTIVITIES, plus the activity. */
     _Atomic uint64_t lap;
     _Atomic int64_t step;
@@ -133,7 +133,7 @@ reel_watchdog reel_watchdog_new_with(const reel_watchdog_options *options) {
     watchdog *self = rl_object_new(&watchdog_class, sizeof *self);
     if (!self) return rl_invalid;
     self->limits[RESTING] = INFINITY;
-    self->limits[FIRST_STEP] = chosen.step_seconds + chosen.warmup_seconds;
+    self->limits[WARMING_UP] = chosen.step_seconds + chosen.warmup_seconds;
     self->limits[STEPPING] = chosen.step_seconds;
     self->limits[SAVING] = chosen.save_seconds;
     double shortest = fmin(chosen.step_seconds, chosen.save_seconds);
@@ -162,9 +162,14 @@ static void restart(watchdog *self, activity next) {
 void reel_watchdog_step(reel_watchdog handle, int64_t step) {
     watchdog *self = find(handle);
     if (!self) return;
-    restart(self, self->has_stepped ? STEPPING : FIRST_STEP);
+    restart(self, self->is_warm ? STEPPING : WARMING_UP);
     self->step = step;
-    self->has_stepped = true;
+    self->is_warm = true;
+}
+
+void reel_watchdog_warm_up(reel_watchdog handle) {
+    watchdog *self = find(handle);
+    if (self) self->is_warm = false;
 }
 
 void reel_watchdog_save(reel_watchdog handle) {

@@ -107,6 +107,34 @@ TEST(a_hanging_step_ends_the_process_and_the_run_resumes) {
     assert_same_file("run.h5", "whole.h5");
 }
 
+/* The first batch of validation and the first of training each outlast the step's limit. */
+static reel_tensor compiling_loss(void *model, reel_batch batch, reel_loss_details *details) {
+    if (faults.calls++ % 3 == 0) {
+        watchers_wait = false;
+        let_the_watchdog_look(30);
+        watchers_wait = true;
+    }
+    return reel_class_loss(model, batch, details);
+}
+
+/* A watchdog that bites ends this suite. */
+TEST(a_resumed_run_that_validates_first_still_has_time_to_warm_up) {
+    reel_fit_options how = new_run("run.h5");
+    how.loss = troubled_loss;
+    how.stop = faults.stop = reel_stop_new();
+    faults.request_at_call = EPOCH;
+    assert_false(fit(&how, REEL_FIT_INTERRUPTED).validated);
+
+    how = new_run("run.h5");
+    how.loss = compiling_loss;
+    how.stop_after = EPOCH + 1;
+    watchers_wait = true;
+    how.watchdog = reel_watchdog_new(.step_seconds = 0.01);
+    reel_fit_with(&how);
+    watchers_wait = false;
+    assert_int_equal(faults.calls, 3 + 1);
+}
+
 /* Its 8 steps are one epoch, in order, and step 6 has a NaN. */
 static reel_fit_options poisoned_run(const char *checkpoint) {
     reel_fit_options how = new_run(checkpoint);
@@ -224,6 +252,7 @@ int main(int argc, char **argv) {
         FILE_CASE(a_failing_reader_leaves_no_trace),
         FILE_CASE(a_memory_limit_splits_the_batch_for_good),
         FILE_CASE(a_hanging_step_ends_the_process_and_the_run_resumes),
+        FILE_CASE(a_resumed_run_that_validates_first_still_has_time_to_warm_up),
         FILE_CASE(a_rollback_leaves_out_the_bad_batch_and_lowers_the_rate),
         FILE_CASE(a_diverged_run_is_never_saved),
         FILE_CASE(rollbacks_are_bounded_over_all_resumes),

@@ -41,6 +41,7 @@ typedef struct rl_fit {
     reel_slot first_bad_step;   /* f64, on the device; empty if no loss is yet to be looked at */
     rl_fit_state at;
     bool unsaved, stop_asked;
+    bool has_trained, has_validated; /* in this call: the first of each may compile */
     double saved_at, validation_seconds;
     size_t peak_of_passes; /* in a dry run */
     reel_fit_result result;

@@ -97,6 +97,7 @@ static void follow_step(rl_fit *run, const reel_step_report *report, double flop
 bool rl_fit_step(rl_fit *run) {
     int64_t epoch = reel_loader_epoch(run->o.loader);
     double flops = reel_flops();
+    if (!run->has_trained) reel_watchdog_warm_up(run->o.watchdog);
     reel_watchdog_step(run->o.watchdog, run->at.step + 1);
     reel_watchdog_phase(run->o.watchdog, "reading data");
     reel_scope scope = reel_scope_open();
@@ -107,6 +108,7 @@ bool rl_fit_step(rl_fit *run) {
     if (succeeded) {
         run->at.step++;
         run->at.epoch += reel_loader_epoch(run->o.loader) != epoch;
+        run->has_trained |= !report.dropped;
         run->unsaved = true;
         run->result.validated = false;
         reel_use_device(report.device);

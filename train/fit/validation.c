@@ -55,6 +55,8 @@ static void swap_back(reel_ema ema) {
 bool rl_fit_validate(rl_fit *run, int64_t most_batches) {
     const reel_fit_options *o = &run->o;
     if (run->stepper) reel_synchronize(reel_stepper_device(run->stepper));
+    if (!run->has_validated) reel_watchdog_warm_up(o->watchdog);
+    run->has_validated = true;
     double start = rl_seconds_now();
     reel_scope scope = reel_scope_open();
     reel_snapshot place = reel_snapshot_new();

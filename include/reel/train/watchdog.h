@@ -34,6 +34,8 @@ REEL_API void reel_watchdog_defaults(reel_watchdog_options *options, size_t size
 /* Each restarts the clock, under its own limit. Call the first for each batch of validation too. */
 REEL_API void reel_watchdog_step(reel_watchdog watchdog, int64_t step);
 REEL_API void reel_watchdog_save(reel_watchdog watchdog);
+/* Gives the next step .warmup_seconds too, as before the first validation, which also compiles. */
+REEL_API void reel_watchdog_warm_up(reel_watchdog watchdog);
 /* Names what the step or save does from now on, such as "reading data", while the clock runs on.
  * The text is not copied. */
 REEL_API void reel_watchdog_phase(reel_watchdog watchdog, const char *phase);
