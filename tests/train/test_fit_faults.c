@@ -107,6 +107,41 @@ TEST(a_hanging_step_ends_the_process_and_the_run_resumes) {
     assert_same_file("run.h5", "whole.h5");
 }
 
+static bool disk_hangs;
+
+int fsync(int descriptor) { /* NOLINT(readability-inconsistent-declaration-parameter-name) */
+    if (disk_hangs && gettid() != getpid())
+        for (;;) pause();
+    return (int)syscall(SYS_fsync, descriptor);
+}
+
+static reel_tensor failing_loss(void *model, reel_batch batch, reel_loss_details *details) {
+    if (++faults.calls < 3) return reel_class_loss(model, batch, details);
+    watchers_wait = false;
+    reel_fail(REEL_ERROR_SHAPE, "not a picture");
+    return NULL;
+}
+
+/* Step 3 fails while the save of step 2 is stuck in the background. */
+static int fail_behind_a_save(void) {
+    reel_use_device(test_device());
+    reel_fit_options how = new_run("run.h5");
+    how.loss = failing_loss;
+    how.save_steps = 2;
+    how.background = disk_hangs = true;
+    watchers_wait = true;
+    how.watchdog = reel_watchdog_new(.save_seconds = 0.05);
+    alarm(120); /* if nothing else ends it */
+    return freopen("stuck.txt", "w", stderr) ? reel_fit_exit_status(reel_fit_with(&how)) : 1;
+}
+
+TEST(a_failed_run_does_not_wait_for_ever_for_its_last_save) {
+    int status = RUN_SELF("fail");
+    assert_true(WIFEXITED(status) && WEXITSTATUS(status) == REEL_EXIT_WATCHDOG);
+    assert_non_null(strstr((char *)read_file("stuck.txt").data,
+                           "the save after step 3 has outlasted its limit of 0.05 s"));
+}
+
 /* The first batch of validation and the first of training each outlast the step's limit. */
 static reel_tensor compiling_loss(void *model, reel_batch batch, reel_loss_details *details) {
     if (faults.calls++ % 3 == 0) {
@@ -246,12 +281,12 @@ TEST(a_failed_validation_loses_no_training) {
 }
 
 int main(int argc, char **argv) {
-    (void)argv;
-    if (argc > 1) return hang();
+    if (argc > 1) return strcmp(argv[1], "hang") == 0 ? hang() : fail_behind_a_save();
     const struct CMUnitTest tests[] = {
         FILE_CASE(a_failing_reader_leaves_no_trace),
         FILE_CASE(a_memory_limit_splits_the_batch_for_good),
         FILE_CASE(a_hanging_step_ends_the_process_and_the_run_resumes),
+        FILE_CASE(a_failed_run_does_not_wait_for_ever_for_its_last_save),
         FILE_CASE(a_resumed_run_that_validates_first_still_has_time_to_warm_up),
         FILE_CASE(a_rollback_leaves_out_the_bad_batch_and_lowers_the_rate),
         FILE_CASE(a_diverged_run_is_never_saved),

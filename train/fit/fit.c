@@ -68,8 +68,9 @@ reel_fit_result reel_fit_with(const reel_fit_options *options) {
                   .result.loss = NAN};
     reel_scope scope = reel_scope_open();
     reel_fit_end end = fit(&run, options);
-    reel_watchdog_rest(run.o.watchdog);
+    if (run.checkpoint) reel_watchdog_save(run.o.watchdog); /* its end waits for a background one */
     bool failed = reel_scope_close(scope) != REEL_OK;
+    reel_watchdog_rest(run.o.watchdog);
 
     reel_fit_result result = run.result;
     result.end = failed && end != REEL_FIT_DIVERGED ? REEL_FIT_FAILED : end;
