@@ -262,6 +262,19 @@ TEST(failures_around_the_step) {
     assert_int_equal(count_files("."), 0);
 }
 
+static void object_at_step_two(void *context, reel_fit_event *event) {
+    (void)context;
+    if (event->step == 2) reel_fail(REEL_ERROR_NUMERIC, "the callback's own");
+}
+
+TEST(a_numeric_error_outside_a_step_is_no_divergence) {
+    reel_fit_options how = new_run("run.h5");
+    how.on_step = object_at_step_two;
+    how.rollbacks = 1;
+    assert_int_equal(fit(&how, REEL_FIT_FAILED).rollbacks, 0);
+    assert_error(REEL_ERROR_NUMERIC, "the callback's own");
+}
+
 static reel_tensor unreadable(void *model, reel_batch batch, reel_loss_details *details) {
     (void)model, (void)batch, (void)details;
     reel_fail(REEL_ERROR_FORMAT, "not a picture");
@@ -293,6 +306,7 @@ int main(int argc, char **argv) {
         FILE_CASE(rollbacks_are_bounded_over_all_resumes),
         FILE_CASE(a_loss_scale_that_gives_up_rolls_back),
         FILE_CASE(failures_around_the_step),
+        FILE_CASE(a_numeric_error_outside_a_step_is_no_divergence),
         FILE_CASE(a_failed_validation_loses_no_training),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

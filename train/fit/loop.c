@@ -133,11 +133,11 @@ static int64_t between_steps(rl_fit *run, bool *ends, reel_fit_end *end) {
 }
 
 /* Whether the step failed because the loss scale gave up, or anomaly mode found a NaN. That error
- * is cleared. */
-static bool failed_by_divergence(void) {
+ * is cleared. One that stood before the step, such as a callback's, is not the step's. */
+static bool failed_by_divergence(bool began_soundly) {
     rl_stashed_error failure;
     rl_stash_error(&failure);
-    bool numeric = reel_any_rank(failure.status == REEL_ERROR_NUMERIC);
+    bool numeric = reel_any_rank(began_soundly && failure.status == REEL_ERROR_NUMERIC);
     if (!numeric) rl_restore_error(&failure);
     return numeric;
 }
@@ -149,8 +149,9 @@ reel_fit_end rl_fit_loop(rl_fit *run) {
         reel_fit_end end = REEL_FIT_FAILED;
         int64_t diverged_at = between_steps(run, &ends, &end);
         if (!diverged_at && ends) return reel_barrier() == REEL_OK ? end : REEL_FIT_FAILED;
+        bool is_sound = reel_ok();
         if (!diverged_at && !rl_fit_step(run)) {
-            if (!failed_by_divergence()) return REEL_FIT_FAILED;
+            if (!failed_by_divergence(is_sound)) return REEL_FIT_FAILED;
             diverged_at = run->at.step + 1;
         }
         if (diverged_at && !rl_fit_roll_back(run, diverged_at))
