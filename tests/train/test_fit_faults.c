@@ -243,6 +243,25 @@ TEST(a_loss_scale_that_gives_up_rolls_back) {
     assert_int_equal(reel_optim_steps(how.optim), 6);
 }
 
+/* A spike in step 2, and a NaN that anomaly mode would report in step 5. */
+static reel_tensor worsening_loss(void *model, reel_batch batch, reel_loss_details *details) {
+    reel_tensor loss = reel_class_loss(model, batch, details);
+    if (++faults.calls == 5) reel_fail(REEL_ERROR_NUMERIC, "a NaN");
+    return faults.calls == 2 ? reel_add(loss, reel_scalar(100)) : loss;
+}
+
+TEST(the_first_bad_step_counts_though_a_later_one_fails_before_the_host_looks) {
+    for (int64_t check_steps = 1; check_steps <= 50; check_steps += 49) {
+        reel_fit_options how = new_run(NULL);
+        how.loader = loader_of(32, 4, false);
+        how.loss = worsening_loss;
+        how.max_loss = 50;
+        how.check_steps = check_steps;
+        fit(&how, REEL_FIT_DIVERGED);
+        assert_error(REEL_ERROR_NUMERIC, "diverged at step 2");
+    }
+}
+
 static void fail_at_step_two(void *context, reel_fit_event *event) {
     (void)context;
     if (event->step == 2) reel_fail(REEL_ERROR_IO, "the callback's own");
@@ -305,6 +324,7 @@ int main(int argc, char **argv) {
         FILE_CASE(a_diverged_run_is_never_saved),
         FILE_CASE(rollbacks_are_bounded_over_all_resumes),
         FILE_CASE(a_loss_scale_that_gives_up_rolls_back),
+        CASE(the_first_bad_step_counts_though_a_later_one_fails_before_the_host_looks),
         FILE_CASE(failures_around_the_step),
         FILE_CASE(a_numeric_error_outside_a_step_is_no_divergence),
         FILE_CASE(a_failed_validation_loses_no_training),

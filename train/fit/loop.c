@@ -152,7 +152,9 @@ reel_fit_end rl_fit_loop(rl_fit *run) {
         bool is_sound = reel_ok();
         if (!diverged_at && !rl_fit_step(run)) {
             if (!failed_by_divergence(is_sound)) return REEL_FIT_FAILED;
-            diverged_at = run->at.step + 1;
+            diverged_at = rl_fit_find_divergence(run, false);
+            if (!reel_ok()) return REEL_FIT_FAILED;
+            if (!diverged_at) diverged_at = run->at.step + 1;
         }
         if (diverged_at && !rl_fit_roll_back(run, diverged_at))
             return reel_error_status() == REEL_ERROR_NUMERIC ? REEL_FIT_DIVERGED : REEL_FIT_FAILED;
