@@ -49,10 +49,10 @@ static void assert_stops(int ranks, const char *fault, int number, const char *w
     assert_ended(stopped, REEL_EXIT_REQUEUE, words);
 }
 
-static void assert_resumes_to_the_same_bits(int ranks) {
+static void assert_resumes_to_the_same_bits(int ranks, int step) {
     outcome resumed = run_on(ranks, "broken.h5", "none");
     assert_succeeded(resumed);
-    assert_int_equal(number_after(resumed.out, "starts at step "), 3);
+    assert_int_equal(number_after(resumed.out, "starts at step "), step);
     assert_succeeded(run_on(ranks, "whole.h5", "none"));
     assert_true(same_checkpoints("broken.h5", "whole.h5"));
 }
@@ -64,15 +64,15 @@ TEST(each_signal_stops_a_run_that_then_resumes_to_the_same_bits) {
         remove("broken.h5");
         assert_stops(1, "signal", numbers[i], words[i]);
     }
-    assert_resumes_to_the_same_bits(1);
+    assert_resumes_to_the_same_bits(1, 3);
     remove("broken.h5");
     assert_stops(1, "budget", 0, "stopping for the time budget");
-    assert_resumes_to_the_same_bits(1);
+    assert_resumes_to_the_same_bits(1, 3);
 }
 
 TEST(an_interrupt_that_ends_the_reader_of_its_messages_still_saves) {
     assert_stops(1, "unread", 0, "");
-    assert_resumes_to_the_same_bits(1);
+    assert_resumes_to_the_same_bits(1, 3);
 }
 
 TEST(a_second_interrupt_ends_a_run_that_is_stuck) {
@@ -85,9 +85,10 @@ TEST(a_second_interrupt_ends_a_run_that_is_stuck) {
 }
 
 TEST(a_hang_is_located_though_the_streams_are_locked) {
-    assert_ended(run_on(1, "run.h5", "forward"), REEL_EXIT_WATCHDOG,
+    assert_ended(run_on(1, "broken.h5", "forward"), REEL_EXIT_WATCHDOG,
                  "watchdog: step 3 has outlasted its limit of 0.1 s (learning): in trap, in module "
                  "1.1. Exiting with status 123");
+    assert_resumes_to_the_same_bits(1, 2);
     assert_ended(run_on(1, "run.h5", "backward"), REEL_EXIT_WATCHDOG, "step 3",
                  "in gradient of trap");
     assert_ended(run_on(1, "run.h5", "save"), REEL_EXIT_WATCHDOG,
@@ -188,7 +189,7 @@ TEST(a_signal_to_one_rank_or_to_mpirun_stops_all) {
     assert_stops(2, "budget", 0, "stopping for the time budget");
     remove("broken.h5");
     assert_stops(2, "signal", SIGTERM, "stopping for SIGTERM");
-    assert_resumes_to_the_same_bits(2);
+    assert_resumes_to_the_same_bits(2, 3);
 }
 
 /* mpirun kills all ranks when one exits. A shell keeps that from it until both have. */
@@ -198,12 +199,13 @@ static const char once_both_have_ended[] =
 
 TEST(the_stuck_rank_and_the_one_that_waits_both_speak) {
     assert_ended(
-        LAUNCH(2, SHARED_MEMORY, "sh", "-c", once_both_have_ended, "sh", VICTIM, "run.h5",
+        LAUNCH(2, SHARED_MEMORY, "sh", "-c", once_both_have_ended, "sh", VICTIM, "broken.h5",
                "forward"),
         REEL_EXIT_WATCHDOG,
         "rank 1: watchdog: step 3 has outlasted its limit of 0.1 s (learning): in trap",
         "rank 0: watchdog: step 3 has outlasted its limit of 0.1 s (learning): waiting for "
         "the other ranks at ");
+    assert_resumes_to_the_same_bits(2, 2);
 }
 
 TEST(ranks_benchmark_together_and_choose_alike) {

@@ -148,6 +148,7 @@ static void train(run *self, reel_checkpoint checkpoint, reel_stop stop) {
         await_fate();
         take_step(self);
         reel_scope_close(scope);
+        if (is_planned("forward") && step == UNLUCKY_STEP - 1) reel_checkpoint_save(checkpoint);
     }
     reel_watchdog_save(watchdog);
     reel_checkpoint_save(checkpoint);
