@@ -186,6 +186,21 @@ TEST(values_after_the_last_step_do_not_repeat_its_figures) {
     }
 }
 
+TEST(a_plain_line_gives_each_value_under_its_own_step) {
+    open_terminal(100, "dumb", "");
+    reel_telemetry telemetry = reel_telemetry_new(.steps = 3);
+    reel_telemetry_scalar(telemetry, "accuracy", 0.25);
+    step_until(telemetry, 1);
+    reel_telemetry_scalar(telemetry, "recall", 0.75);
+    step_until(telemetry, 2);
+    reel_telemetry_scalar(telemetry, "accuracy", 0.5);
+    step_until(telemetry, 3);
+    const char *text = close_terminal();
+    assert_ptr_equal(
+        strstr(text, "step 1/3  recall 0.75\r\nstep 2/3  accuracy 0.5\r\nstep 3/3  loss"), text);
+    assert_ends_with(text, " left\r\n");
+}
+
 /* The second run has a warning to give, and the third a message. */
 TEST(a_closed_pipe_as_standard_error_stops_nothing) {
     int ends[2];
@@ -210,6 +225,7 @@ int main(int argc, char **argv) {
         FILE_CASE(it_can_be_turned_off),
         FILE_CASE(a_file_gets_plain_lines),
         FILE_CASE(values_after_the_last_step_do_not_repeat_its_figures),
+        FILE_CASE(a_plain_line_gives_each_value_under_its_own_step),
         FILE_CASE(a_closed_pipe_as_standard_error_stops_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -21,6 +21,8 @@ void rl_bar_start(rl_bar *bar, int64_t step, double started) {
     bar->first_step = bar->shown_step = step;
     bar->started = started;
     bar->shown = -INFINITY;
+    for (int i = 0; i < bar->values.count; i++)
+        bar->values.items[i].is_new &= bar->values.items[i].step <= step;
 }
 
 bool rl_bar_is_due(const rl_bar *bar, bool ended_line) {
@@ -42,7 +44,7 @@ static rl_bar_value *find_or_add(rl_bar *bar, const char *name) {
 void rl_bar_note(rl_bar *bar, const rl_line *line) {
     for (int i = 0; bar->is_on && i < line->count; i++) {
         rl_bar_value *known = find_or_add(bar, line->values[i].name);
-        if (known) *known = (rl_bar_value){known->name, line->values[i].value, true};
+        if (known) *known = (rl_bar_value){known->name, line->values[i].value, line->step, true};
     }
 }
 
@@ -92,12 +94,9 @@ static void add_figures(text *self, const rl_bar *bar, const rl_progress *now) {
     add_time_left(self, bar, now);
 }
 
-static void add_values(text *self, rl_bar *bar, bool only_new) {
-    for (int i = 0; i < bar->values.count; i++) {
-        rl_bar_value *each = &bar->values.items[i];
-        if (each->is_new || !only_new) add_field(self, "%s %.5g", each->name, each->value);
-        each->is_new = false;
-    }
+static void add_value(text *self, rl_bar_value *value) {
+    add_field(self, "%s %.5g", value->name, value->value);
+    value->is_new = false;
 }
 
 /* Whether this step's figures are on a line that stays. */
@@ -105,14 +104,33 @@ static bool has_told(const rl_bar *bar, const rl_progress *now) {
     return !bar->is_standing && isfinite(bar->shown) && bar->shown_step == now->step;
 }
 
-static void print_line(rl_bar *bar, const rl_progress *now) {
+/* A line stays, so it has only the values of its own step. */
+static void print_with_values(text *line, rl_bar *bar, int64_t step) {
+    for (int i = 0; i < bar->values.count; i++) {
+        rl_bar_value *each = &bar->values.items[i];
+        if (each->is_new && each->step == step) add_value(line, each);
+    }
+    fprintf(stderr, "%s\n", line->bytes);
+}
+
+static int64_t first_untold_step(const rl_bar *bar, int64_t at_most) {
+    for (int i = 0; i < bar->values.count; i++)
+        if (bar->values.items[i].is_new) at_most = RL_MIN(at_most, bar->values.items[i].step);
+    return at_most;
+}
+
+static void print_lines(rl_bar *bar, const rl_progress *now) {
+    for (int64_t step; (step = first_untold_step(bar, now->step)) < now->step;) {
+        text earlier = {.room = LONGEST_TEXT - 1};
+        add_step(&earlier, &(rl_progress){step, now->last_step});
+        print_with_values(&earlier, bar, step);
+    }
     text line = {.room = LONGEST_TEXT - 1};
     if (has_told(bar, now))
         add_step(&line, now);
     else
         add_figures(&line, bar, now);
-    add_values(&line, bar, true);
-    fprintf(stderr, "%s\n", line.bytes);
+    print_with_values(&line, bar, now->step);
 }
 
 /* Asked each time, so that a resize needs no signal handler. The last column would wrap. */
@@ -129,7 +147,7 @@ static void draw(rl_bar *bar, const rl_progress *now) {
     int cells = RL_MIN(figures.room - figures.length - AROUND_CELLS, MOST_CELLS);
     bool has_cells = now->last_step > 0 && cells >= FEWEST_CELLS;
     if (has_cells) figures.room -= cells + AROUND_CELLS;
-    add_values(&figures, bar, false);
+    for (int i = 0; i < bar->values.count; i++) add_value(&figures, &bar->values.items[i]);
     if (!has_cells) {
         rl_draw_status_line(figures.bytes);
         return;
@@ -145,7 +163,7 @@ static void draw(rl_bar *bar, const rl_progress *now) {
 void rl_bar_show(rl_bar *bar, const rl_progress *progress) {
     bool draws = bar->is_terminal && !has_told(bar, progress);
     rl_write_guard guard = rl_guard_writes();
-    (draws ? draw : print_line)(bar, progress);
+    (draws ? draw : print_lines)(bar, progress);
     rl_unguard_writes(&guard);
     bar->is_standing = draws;
     bar->shown = rl_seconds_now();

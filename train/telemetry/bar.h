@@ -8,6 +8,7 @@
 typedef struct rl_bar_value {
     char *name;
     double value;
+    int64_t step;
     bool is_new; /* since the bar was last shown */
 } rl_bar_value;
 
@@ -25,7 +26,7 @@ typedef struct rl_bar {
     RL_LIST(rl_bar_value) values;
 } rl_bar;
 
-/* Turns it on, or after a load starts its clock again. */
+/* Turns it on, or after a load starts its clock again and prints no value of a later step. */
 void rl_bar_start(rl_bar *bar, int64_t step, double started);
 /* Whether to show it after a step, which may have ended a line. */
 bool rl_bar_is_due(const rl_bar *bar, bool ended_line);
