@@ -152,6 +152,15 @@ TEST(the_norm_is_taken_only_for_a_line) {
     assert_int_equal(count_files("."), 0);
 }
 
+TEST(a_step_that_was_left_out_has_no_norm) {
+    run self = logged_run();
+    train_until(&self, EVERY);
+    for (int i = 1; i < EVERY; i++) reel_telemetry_step(self.telemetry);
+    reel_telemetry_step(self.telemetry, .samples = 0);
+    assert_int_equal(jsonl_curve("log", "lr").count, 2);
+    assert_int_equal(jsonl_curve("log", "grad_norm").count, 1);
+}
+
 TEST(the_norm_is_unscaled_and_unclipped_and_skips_are_counted) {
     reel_params params = reel_params_new();
     reel_tensor w = reel_set_requires_grad(VECTOR(0, 0), true);
@@ -506,6 +515,7 @@ int main(int argc, char **argv) {
         FILE_CASE(crc32c_gives_the_known_answers),
         FILE_CASE(both_logs_hold_the_figures),
         FILE_CASE(the_norm_is_taken_only_for_a_line),
+        FILE_CASE(a_step_that_was_left_out_has_no_norm),
         FILE_CASE(the_norm_is_unscaled_and_unclipped_and_skips_are_counted),
         FILE_CASE(batches_weigh_by_their_counts_and_finishing_writes_the_rest),
         FILE_CASE(the_wait_for_a_loader_is_measured),

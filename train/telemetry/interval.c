@@ -63,14 +63,17 @@ void rl_interval_add(rl_interval *self, const reel_telemetry_work *work) {
     self->waited += work->waited;
 }
 
+void rl_interval_end_step(rl_interval *self) {
+    self->timed_steps++;
+    self->last_samples = self->samples - self->samples_of_steps;
+    self->samples_of_steps = self->samples;
+}
+
 static rl_totals combine(rl_totals a, rl_totals b) {
-    return (rl_totals){a.loss_sum + b.loss_sum,
-                       a.count + b.count,
-                       a.samples + b.samples,
-                       a.flops + b.flops,
-                       fmax(a.waited, b.waited),
-                       fmax(a.memory, b.memory),
-                       fmax(a.peak_memory, b.peak_memory)};
+    return (rl_totals){a.loss_sum + b.loss_sum,  a.count + b.count,
+                       a.samples + b.samples,    a.last_samples + b.last_samples,
+                       a.flops + b.flops,        fmax(a.waited, b.waited),
+                       fmax(a.memory, b.memory), fmax(a.peak_memory, b.peak_memory)};
 }
 
 /* One gather serves both sums and maxima, and fixes the order of the sums. */
@@ -90,10 +93,10 @@ static rl_totals over_ranks(rl_totals own) {
 
 rl_totals rl_interval_close(rl_interval *self) {
     reel_device device = reel_device_of(self->loss_sum);
-    rl_totals all =
-        over_ranks((rl_totals){reel_item(self->loss_sum), self->count, self->samples, self->flops,
-                               self->waited, (double)reel_memory(device, REEL_MEMORY_LIVE),
-                               (double)reel_memory(device, REEL_MEMORY_PEAK)});
+    rl_totals all = over_ranks((rl_totals){reel_item(self->loss_sum), self->count, self->samples,
+                                           self->last_samples, self->flops, self->waited,
+                                           (double)reel_memory(device, REEL_MEMORY_LIVE),
+                                           (double)reel_memory(device, REEL_MEMORY_PEAK)});
     if (!reel_ok()) return all;
     clear_sums(self);
     rl_interval_restart(self, rl_seconds_now()); /* after the read, when the device has caught up */

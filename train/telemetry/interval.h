@@ -14,11 +14,12 @@ typedef struct rl_interval {
     /* but not what is measured against the clock. */
     double opened, samples, flops, waited;
     int64_t timed_steps;
+    double samples_of_steps, last_samples; /* of those that have ended, and of the last */
 } rl_interval;
 
 /* Sums over the ranks; but the last three are the most of any. */
 typedef struct rl_totals {
-    double loss_sum, count, samples, flops, waited, memory, peak_memory;
+    double loss_sum, count, samples, last_samples, flops, waited, memory, peak_memory;
 } rl_totals;
 
 rl_interval rl_interval_new(void);
@@ -26,6 +27,7 @@ void rl_interval_list_state(rl_interval *self, reel_visitor *visitor);
 /* Forgets what was measured against the clock, and any sums that were loaded from another rank. */
 void rl_interval_restart(rl_interval *self, double opened);
 void rl_interval_add(rl_interval *self, const reel_telemetry_work *work);
+void rl_interval_end_step(rl_interval *self);
 /* Reads the device and meets the other ranks, once each. Then the interval is empty, unless an
  * error stands. */
 rl_totals rl_interval_close(rl_interval *self);

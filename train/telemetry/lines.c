@@ -52,7 +52,8 @@ static rl_line write_line(rl_telemetry *self, const reel_named_value *values, in
     return line;
 }
 
-/* If no step has run since a load, the optimizer's norm is of one that was undone. */
+/* If no step has run since a load, or the last had no samples, the optimizer's norm is another's.
+ */
 static void add_update(figures *line, const reel_telemetry_options *options, bool has_stepped) {
     if (options->optim) {
         add(line, RATE, reel_optim_lr(options->optim, 0));
@@ -78,7 +79,7 @@ void rl_write_figures(rl_telemetry *self) {
         self->loss_step = self->step;
         add(&line, LOSS, self->loss);
     }
-    add_update(&line, &self->options, steps > 0);
+    add_update(&line, &self->options, all.last_samples > 0);
     if (steps > 0) {
         self->samples_per_second = all.samples / seconds;
         add(&line, SAMPLES_PER_SECOND, self->samples_per_second);

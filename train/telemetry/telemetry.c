@@ -175,7 +175,7 @@ void reel_telemetry_step_with(reel_telemetry telemetry, const reel_telemetry_wor
     self->known_step += self->known_step == self->step;
     self->step++;
     self->has_begun = true;
-    self->interval.timed_steps++;
+    rl_interval_end_step(&self->interval);
     if (is_due(self, self->step)) rl_write_figures(self);
     measure_next_step(self, is_due(self, self->step + 1));
     show_progress(self, self->step == self->options.steps);
