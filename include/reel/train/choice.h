@@ -15,7 +15,7 @@ typedef struct reel_choice_options {
     size_t size;
     /* "auto" is the rank's own GPU or, alone, the one with the most free memory, else the CPU.
      * "cuda" is the same without the CPU; "cuda:N" and "cpu" name one. REEL_DEVICE in the
-     * environment overrides it. */
+     * environment overrides it. NULL, here and below, is "auto". */
     const char *device;
     /* "auto", a name for reel_parse_precision, or for the benchmark several: "bf16,fp8".
      * REEL_PRECISION overrides it. "auto" is the device's best, and for the benchmark
@@ -39,8 +39,7 @@ typedef struct reel_choice_options {
     reel_object preserve;
     int warmup_steps, timed_steps; /* the median of the timed ones counts */
 } reel_choice_options;
-#define REEL_CHOICE_DEFAULTS_() \
-    .device = "auto", .precision = "auto", .warmup_steps = 2, .timed_steps = 5,
+#define REEL_CHOICE_DEFAULTS_() .warmup_steps = 2, .timed_steps = 5,
 
 /* Chooses, and makes the device the default one until the current scope closes. Every rank calls
  * it, and all get the same precision and kind of device. Then save it with the run:
