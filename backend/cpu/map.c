@@ -3,12 +3,13 @@
 #include "backend/cpu/tiles.h"
 
 /* A short program needs no allocation, so copying into existing memory cannot fail. */
-enum { STEPS_ON_STACK = 8 };
+enum { TILES_ON_STACK = 8 };
 
 typedef struct instruction {
     rl_lane_op op;  /* NULL for inputs, literals and casts */
     bool rounds;    /* its dtype is narrower than what it computes */
     void *straight; /* an output that it can compute straight into, or NULL */
+    size_t room_at; /* where else its values go, in a part's scratch memory */
 } instruction;
 
 typedef struct job {
@@ -16,7 +17,8 @@ typedef struct job {
     instruction code[RL_MAX_STEPS];
     rl_view in[RL_MAX_INPUTS], out[RL_MAX_OUTPUTS];
     int64_t count;
-    rl_tile *tiles; /* one for each step in each part; NULL to use the stack */
+    size_t room_each; /* bytes of scratch memory for a part */
+    char *scratch;    /* NULL to use the stack */
 } job;
 
 static reel_dtype operand_dtype(const rl_program *program, const rl_step *step, int operand) {
@@ -55,6 +57,40 @@ static void compile(job *self) {
         if (program->output[i] == program->steps - 1 && out->dtype != REEL_BOOL)
             code->rounds = false;
     }
+}
+
+/* The last step that reads each step's values. A cast may hand its operand's on as they lie. */
+static void find_last_uses(const rl_program *program, int *last_use) {
+    for (int i = 0; i < program->steps; i++)
+        last_use[i] = program->step[i].opcode == RL_LITERAL ? program->steps : i;
+    for (int i = 0; i < program->outputs; i++) last_use[program->output[i]] = program->steps;
+    for (int i = program->steps - 1; i > 0; i--) {
+        const rl_step *step = &program->step[i];
+        int until = step->opcode == RL_CAST ? last_use[i] : i;
+        for (int j = 0; j < step->operands; j++)
+            last_use[step->operand[j]] = RL_MAX(last_use[step->operand[j]], until);
+    }
+}
+
+/* A step takes the room of one that is no longer needed, as a compiler would a register, so that
+ * even a long program stays in the first-level cache. A literal is filled in once, and keeps its.
+ */
+static void assign_rooms(job *self) {
+    const rl_program *program = self->program;
+    int last_use[RL_MAX_STEPS], taken_until[RL_MAX_STEPS], rooms = 0;
+    size_t bytes = sizeof(rl_tile) / 2;
+    find_last_uses(program, last_use);
+    for (int i = 0; i < program->steps; i++)
+        if (program->step[i].dtype == REEL_F64 || program->step[i].dtype == REEL_I64)
+            bytes = sizeof(rl_tile);
+    for (int i = 0; i < program->steps; i++) {
+        int room = program->step[i].opcode == RL_LITERAL ? rooms : 0;
+        while (room < rooms && taken_until[room] >= i) room++;
+        rooms += room == rooms;
+        taken_until[room] = last_use[i];
+        self->code[i].room_at = (size_t)room * bytes;
+    }
+    self->room_each = (size_t)rooms * bytes;
 }
 
 static void fill_literal(const rl_step *step, void *tile, int64_t count) {
@@ -108,7 +144,7 @@ static bool only_moves_halves(const rl_program *program) {
            step[1].opcode == RL_CAST && rl_is_half(step[0].dtype) && step[1].dtype == step[0].dtype;
 }
 
-static void run_tile(const job *self, rl_tile *tiles, int64_t first, int64_t count) {
+static void run_tile(const job *self, char *scratch, int64_t first, int64_t count) {
     const rl_program *program = self->program;
     if (only_moves_halves(program)) {
         rl_copy_tile(self->out, self->in, first, count);
@@ -118,15 +154,14 @@ static void run_tile(const job *self, rl_tile *tiles, int64_t first, int64_t cou
     values[0] = NULL; /* unused operands name step 0 */
     for (int i = 0; i < program->steps; i++) {
         const rl_step *step = &program->step[i];
-        void *straight = self->code[i].straight;
+        void *straight = self->code[i].straight, *room = scratch + self->code[i].room_at;
         if (step->opcode == RL_LITERAL)
-            values[i] = &tiles[i];
+            values[i] = room;
         else if (step->opcode == RL_INPUT)
-            values[i] = rl_load_tile(&self->in[step->operand[0]], first, count, &tiles[i]);
+            values[i] = rl_load_tile(&self->in[step->operand[0]], first, count, room);
         else
-            values[i] =
-                compute(self, i, values,
-                        straight ? rl_element(straight, step->dtype, first) : &tiles[i], count);
+            values[i] = compute(self, i, values,
+                                straight ? rl_element(straight, step->dtype, first) : room, count);
     }
     for (int i = 0; i < program->outputs; i++)
         rl_store_tile(&self->out[i], first, count, values[program->output[i]]);
@@ -135,14 +170,16 @@ static void run_tile(const job *self, rl_tile *tiles, int64_t first, int64_t cou
 static void run_part(const void *context, int part, int parts) {
     const job *self = context;
     const rl_program *program = self->program;
-    rl_tile on_stack[STEPS_ON_STACK];
-    rl_tile *tiles = self->tiles ? self->tiles + (int64_t)part * program->steps : on_stack;
+    rl_tile on_stack[TILES_ON_STACK];
+    char *scratch =
+        self->scratch ? self->scratch + (size_t)part * self->room_each : (char *)on_stack;
     rl_span span = rl_share(self->count, RL_TILE, part, parts);
     for (int i = 0; i < program->steps; i++)
         if (program->step[i].opcode == RL_LITERAL)
-            fill_literal(&program->step[i], &tiles[i], RL_MIN(span.end - span.begin, RL_TILE));
+            fill_literal(&program->step[i], scratch + self->code[i].room_at,
+                         RL_MIN(span.end - span.begin, RL_TILE));
     for (int64_t first = span.begin; first < span.end; first += RL_TILE)
-        run_tile(self, tiles, first, RL_MIN(span.end - first, RL_TILE));
+        run_tile(self, scratch, first, RL_MIN(span.end - first, RL_TILE));
 }
 
 static void walk_all(rl_view *walks, const rl_view *views, int count, const int *order) {
@@ -162,14 +199,12 @@ void rl_cpu_map(rl_device *device, const rl_program *program, const rl_view *in,
     walk_all(self.in, in, program->inputs, order);
     walk_all(self.out, out, program->outputs, order);
     compile(&self);
+    assign_rooms(&self);
 
     int parts = rl_parts_for(self.count * program->steps / 4);
-    bool fits_stack = program->steps <= STEPS_ON_STACK;
-    rl_block *scratch =
-        fits_stack
-            ? NULL
-            : rl_block_take(device, (size_t)parts * (size_t)program->steps * sizeof(rl_tile));
-    self.tiles = scratch ? scratch->data : NULL;
+    bool fits_stack = self.room_each <= TILES_ON_STACK * sizeof(rl_tile);
+    rl_block *scratch = fits_stack ? NULL : rl_block_take(device, (size_t)parts * self.room_each);
+    self.scratch = scratch ? scratch->data : NULL;
     if (fits_stack || scratch) rl_parallel(parts, run_part, &self);
     rl_block_give(scratch);
 }
