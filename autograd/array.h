@@ -32,7 +32,7 @@ typedef struct rl_storage {
 
     rl_expression *_Atomic pending; /* how to compute the data */
     rl_operand *readers;            /* the pending expressions that will read them */
-    atomic_bool saved;              /* the tape will want the data: store them when they go by */
+    atomic_bool saved;              /* by the tape, now or before */
     bool is_constant;               /* every element is `constant` */
     rl_number constant;
 

@@ -3,6 +3,7 @@
 typedef struct planner {
     rl_plan *plan;
     const rl_storage *computes[RL_MAX_STEPS]; /* so that a shared subexpression is done once */
+    size_t saved_bytes;                       /* of the steps that the tape will want */
 } planner;
 
 static int add_step(planner *self, rl_step step, rl_origin origin) {
@@ -46,7 +47,9 @@ static int add_pending(planner *self, const rl_array *array) {
         if (self->computes[i] == array->storage) return i;
     int step = add_expression(self, array->storage->pending);
     self->computes[step] = array->storage;
-    if (array->storage->saved && program->outputs < RL_MAX_OUTPUTS) {
+    if (array->storage->ports == 0) return step;
+    self->saved_bytes += array->storage->bytes;
+    if (program->outputs < RL_MAX_OUTPUTS) {
         self->plan->out[program->outputs] = *array;
         program->output[program->outputs++] = step;
     }
@@ -68,15 +71,29 @@ static int add_expression(planner *self, const rl_expression *expression) {
     return add_step(self, step, expression->origin);
 }
 
+/* What the tape has saved can be stored as it goes by, or stay an expression that backward computes
+ * again. That keeps the inputs alive instead, so it is chosen if they are less to keep, and the
+ * values so many that writing and reading them costs about as much as the arithmetic. */
+static bool computes_again(const planner *self) {
+    enum { MANY = 1 << 18 };
+    const rl_plan *plan = self->plan;
+    size_t kept_for_this = 0;
+    for (int i = 0; i < plan->program.inputs; i++)
+        if (plan->in[i].storage->ports == 0) kept_for_this += plan->in[i].storage->bytes;
+    return kept_for_this < self->saved_bytes && rl_numel(&plan->out[0].layout.shape) >= MANY;
+}
+
 void rl_plan_program(const rl_expression *root, rl_plan *plan) {
     planner self;
     self.plan = plan;
+    self.saved_bytes = 0;
     plan->program.steps = plan->program.inputs = 0;
     plan->program.outputs = 1;
     plan->cost.pinned = 0;
     plan->overflows = false;
     plan->out[0] = (rl_array){.dtype = root->dtype, .layout = root->layout};
     plan->program.output[0] = add_expression(&self, root);
+    if (computes_again(&self)) plan->program.outputs = 1;
     plan->cost.steps = plan->program.steps;
     plan->cost.inputs = plan->program.inputs;
 }

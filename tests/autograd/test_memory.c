@@ -71,12 +71,42 @@ TEST(backward_frees_what_the_tape_saved) {
     assert_int_equal(counted(REEL_MEMORY_LIVE), before + 512); /* the loss, in the smallest block */
 }
 
+static reel_tensor chain_of(reel_tensor x) {
+    return reel_exp(reel_mul(reel_tanh(x), reel_sigmoid(reel_sin(x))));
+}
+
+static reel_tensor gradient_of_sum(reel_tensor y, reel_tensor x) {
+    return reel_evaluate(reel_gradient(reel_sum(y, REEL_ALL_AXES, false), x));
+}
+
+TEST(a_large_chain_keeps_its_input_and_not_its_steps) {
+    reel_tensor x = reel_set_requires_grad(reel_rand(REEL_SHAPE(1 << 18), REEL_F32), true);
+    reel_set_fusion(false);
+    reel_tensor expected = gradient_of_sum(chain_of(x), x);
+    reel_set_fusion(true);
+    size_t before = counted(REEL_MEMORY_LIVE);
+    reel_tensor y = reel_evaluate(chain_of(x));
+    assert_int_equal(counted(REEL_MEMORY_LIVE) - before, sizeof(float) << 18);
+    assert_same_bits(gradient_of_sum(y, x), expected);
+}
+
+TEST(a_large_chain_is_differentiated_at_the_input_that_it_had) {
+    reel_tensor x = reel_set_requires_grad(reel_rand(REEL_SHAPE(1 << 18), REEL_F32), true);
+    reel_tensor shift = reel_rand(REEL_SHAPE(1), REEL_F32);
+    reel_tensor expected = gradient_of_sum(chain_of(reel_add(x, shift)), x);
+    reel_tensor y = reel_evaluate(chain_of(reel_add(x, shift)));
+    reel_assign(shift, reel_scalar(7));
+    assert_same_bits(gradient_of_sum(y, x), expected);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(memory_is_flat_over_ten_thousand_steps),
         CASE(forward_without_backward_is_flat),
         CASE(without_gradients_the_peak_does_not_grow_with_depth),
         CASE(backward_frees_what_the_tape_saved),
+        CASE(a_large_chain_keeps_its_input_and_not_its_steps),
+        CASE(a_large_chain_is_differentiated_at_the_input_that_it_had),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
