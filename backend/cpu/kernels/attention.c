@@ -7,6 +7,7 @@
 #include "backend/cpu/kernels/attention.h"
 
 #include "backend/cpu/gemm.h"
+#include "backend/cpu/kernels/exponential.h"
 #include "base/philox.h"
 
 enum { MOST_QUERIES = 96, MOST_KEYS = 256, SCORE_PITCH = MOST_KEYS + 16 };

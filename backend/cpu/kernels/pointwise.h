@@ -1,5 +1,5 @@
 /* The steps of a pointwise program: one loop each. */
-#include "backend/cpu/kernels/simd.h"
+#include "backend/cpu/kernels/exponential.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 /* `expression` is of a[i], b[i] and c[i]. The compiler vectorises these loops. */

@@ -59,14 +59,33 @@ INLINE vec pick(mask choice, vec yes, vec no) {
     return (vec)((choice & (mask)yes) | (~choice & (mask)no));
 }
 INLINE mask is_nan(vec x) { return x != x; /* NOLINT(misc-redundant-expression) */ }
+INLINE mask first_lanes(int64_t count) {
+    mask lanes = {0};
+    UNROLL for (int lane = 0; lane < LANES; lane++) lanes[lane] = lane;
+    return lanes < (integer)count;
+}
 /* NaN stays NaN. */
 INLINE vec rectify(vec x) { return (vec)(~(mask)(x <= 0) & (mask)x); }
 
+#if RL_BITS == 32 && defined(INTRINSIC)
+/* By halves, so that few additions wait for each other. */
+INLINE real add_lanes(vec x) {
+#ifdef RL_AVX512
+    __m256 eight = _mm512_castps512_ps256(x) + _mm512_extractf32x8_ps(x, 1);
+#else
+    __m256 eight = x;
+#endif
+    __m128 four = _mm256_castps256_ps128(eight) + _mm256_extractf128_ps(eight, 1);
+    __m128 two = four + _mm_movehl_ps(four, four);
+    return two[0] + two[1];
+}
+#else
 INLINE real add_lanes(vec x) {
     real total = 0;
     for (int lane = 0; lane < LANES; lane++) total += x[lane];
     return total;
 }
+#endif
 
 #ifdef INTRINSIC
 INLINE vec multiply_add(vec a, vec b, vec c) { return INTRINSIC(fmadd)(a, b, c); }
@@ -91,7 +110,6 @@ DEFINE_MATH(sqrt)
 INLINE vec root(vec x) { return vector_sqrt(x); }
 #endif
 
-DEFINE_MATH(exp)
 DEFINE_MATH(exp2)
 DEFINE_MATH(expm1)
 DEFINE_MATH(log)
@@ -104,7 +122,6 @@ DEFINE_MATH(tan)
 DEFINE_MATH(asin)
 DEFINE_MATH(acos)
 DEFINE_MATH(atan)
-DEFINE_MATH(tanh)
 DEFINE_MATH(atanh)
 DEFINE_MATH(erf)
 DEFINE_MATH_OF_TWO(pow)
@@ -221,12 +238,20 @@ INLINE void store_tail(void *array, reel_dtype dtype, int64_t index, int64_t cou
 
 #else
 
-static __attribute__((noinline)) vec load_tail(const void *array, reel_dtype dtype, int64_t index,
-                                               int64_t count) {
+static __attribute__((noinline)) vec load_by_buffer(const void *array, reel_dtype dtype,
+                                                    int64_t index, int64_t count) {
     real buffer[LANES] = {0};
     size_t size = is_real(dtype) ? sizeof(real) : sizeof(uint16_t);
     memcpy(buffer, (const char *)array + (size_t)index * size, (size_t)count * size);
     return load_as(buffer, dtype, 0);
+}
+
+INLINE vec load_tail(const void *array, reel_dtype dtype, int64_t index, int64_t count) {
+#if defined(RL_AVX2) && RL_BITS == 32
+    if (is_real(dtype))
+        return _mm256_maskload_ps((const real *)array + index, (__m256i)first_lanes(count));
+#endif
+    return load_by_buffer(array, dtype, index, count);
 }
 
 static __attribute__((noinline)) void store_tail(void *array, reel_dtype dtype, int64_t index,

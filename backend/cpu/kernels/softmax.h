@@ -1,5 +1,5 @@
 /* Each row's maximum, and its sum of exponentials. */
-#include "backend/cpu/kernels/simd.h"
+#include "backend/cpu/kernels/exponential.h"
 
 typedef struct softmax_job {
     const rl_view *x;
@@ -9,8 +9,7 @@ typedef struct softmax_job {
 /* Padded with minus infinity, which adds nothing to either. */
 INLINE vec load_logits(const rl_view *x, int64_t index, int64_t left) {
     vec values = load_some(x->data, x->dtype, index, left);
-    for (int64_t lane = left; lane < LANES; lane++) values[lane] = -INFINITY;
-    return values;
+    return left >= LANES ? values : pick(first_lanes(left), values, splat(-INFINITY));
 }
 
 INLINE vec keep_larger(vec best, vec x) { return pick(x > best, x, best); }
