@@ -35,9 +35,49 @@ static bool is_thin(const rl_conv *conv) {
     return conv->groups == 1 && conv->x.layout.shape.dim[1] <= 4;
 }
 
+static bool is_depthwise(const rl_conv *conv) {
+    return conv->groups > 1 && conv->groups == conv->x.layout.shape.dim[1] &&
+           conv->groups == conv->y.layout.shape.dim[1];
+}
+
+static bool is_pointwise(const rl_conv *conv) {
+    const rl_window *w = &conv->window;
+    return conv->groups == 1 && w->size[0] * w->size[1] * w->stride[0] * w->stride[1] == 1 &&
+           w->padding[0] + w->padding[1] == 0;
+}
+
+/* As a batch of one matrix, with a column for each channel. */
+static rl_view by_channel(const rl_view *view, bool transposed) {
+    int64_t channels = view->layout.shape.dim[1];
+    rl_view matrix = {
+        view->data, view->dtype,
+        rl_row_major(&REEL_SHAPE(1, rl_numel(&view->layout.shape) / channels, channels))};
+    if (transposed) rl_swap_axes(&matrix.layout, 1, 2);
+    return matrix;
+}
+
+/* With channels last, a 1x1 convolution is a linear layer as it lies. */
+static rl_matmul as_product(const rl_conv *conv) {
+    rl_view result = by_channel(rl_conv_result(conv), false);
+    if (conv->pass == RL_CONV_FORWARD)
+        return (rl_matmul){by_channel(&conv->x, false), by_channel(&conv->weight, true), result};
+    if (conv->pass == RL_CONV_INPUT_GRAD)
+        return (rl_matmul){by_channel(&conv->y, false), by_channel(&conv->weight, false), result};
+    return (rl_matmul){by_channel(&conv->y, true), by_channel(&conv->x, false), result};
+}
+
 void rl_cpu_conv(rl_device *device, const rl_conv *conv) {
     reel_dtype dtype = conv->y.dtype;
     const rl_cpu_kernels *kernels = rl_kernels_for(dtype);
+    if (is_depthwise(conv)) {
+        kernels->depthwise(device, conv);
+        return;
+    }
+    if (is_pointwise(conv)) {
+        rl_matmul product = as_product(conv);
+        rl_cpu_matmul(device, &product);
+        return;
+    }
     bool for_onednn = rl_this_cpu.onednn && dtype != REEL_F64 && !is_thin(conv);
     if (for_onednn && dtype == REEL_BF16 && rl_this_cpu.native_bf16 && rl_onednn_conv(device, conv))
         return;

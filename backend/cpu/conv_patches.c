@@ -177,7 +177,7 @@ static job describe(const rl_conv *conv) {
         (size_t)rl_round_up(self.chunk * self.depth * (int64_t)reel_dtype_size(self.compute), 64);
     int64_t longest = RL_MAX(RL_MAX(self.chunk, self.depth), self.group_out);
     self.scratch_each =
-        self.patch_bytes + rl_product_scratch(longest, longest, longest, conv->y.dtype);
+        self.patch_bytes + rl_product_scratch(longest, longest, longest, conv->y.dtype, false);
     return self;
 }
 

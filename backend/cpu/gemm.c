@@ -22,20 +22,24 @@ static size_t padded_bytes(int64_t rows, int64_t columns, reel_dtype dtype) {
                                64);
 }
 
-size_t rl_product_sums(int64_t m, int64_t n, reel_dtype dtype) {
-    if (!rl_is_half(dtype)) return 0;
+/* Whether the sums are gathered in scratch memory, and reach c only when they are finished. */
+static bool is_staged(reel_dtype dtype, bool transposed) { return rl_is_half(dtype) || transposed; }
+
+size_t rl_product_sums(int64_t m, int64_t n, reel_dtype dtype, bool transposed) {
+    if (!is_staged(dtype, transposed)) return 0;
     block_size most = largest_block(dtype);
     return padded_bytes(RL_MIN(m, most.m), RL_MIN(n, most.n), dtype);
 }
 
 static size_t panel_sums(int64_t m, reel_dtype dtype) {
-    return rl_is_half(dtype) ? padded_bytes(m, rl_kernels_for(dtype)->gemm_panel, dtype) : 0;
+    return padded_bytes(m, rl_kernels_for(dtype)->gemm_panel, dtype);
 }
 
-size_t rl_product_scratch(int64_t m, int64_t n, int64_t k, reel_dtype dtype) {
+size_t rl_product_scratch(int64_t m, int64_t n, int64_t k, reel_dtype dtype, bool transposed) {
     block_size most = largest_block(dtype);
     m = RL_MIN(m, most.m), n = RL_MIN(n, most.n), k = RL_MIN(k, most.k);
-    size_t result = rl_product_sums(m, n, dtype) + panel_sums(m, dtype);
+    size_t result = rl_product_sums(m, n, dtype, transposed);
+    if (is_staged(dtype, transposed)) result += panel_sums(m, dtype);
     if (rl_kernels_for(dtype)->gemm) return result + rl_gemm_scratch(m, k);
     return result + padded_bytes(m, k, dtype) + padded_bytes(k, n, dtype);
 }
@@ -118,8 +122,8 @@ void rl_queue_product(rl_product_queue *queue, const rl_product *product, void *
 
 typedef struct step {
     rl_gemm gemm;
-    const void *bias;
-    bool is_last; /* of the slices of k */
+    int64_t row, column; /* of its corner in c */
+    bool is_last;        /* of the slices of k */
 } step;
 
 static step describe_step(const rl_product_queue *queue, int64_t index) {
@@ -135,9 +139,7 @@ static step describe_step(const rl_product_queue *queue, int64_t index) {
                     rl_submatrix(whole->b, k, column),
                     result,
                     whole->accumulate || k > 0};
-    const void *bias = queue->product.bias;
-    return (step){gemm, bias ? rl_element(bias, result.dtype, column) : NULL,
-                  k + gemm.k == whole->k};
+    return (step){gemm, row, column, k + gemm.k == whole->k};
 }
 
 static void multiply(const rl_gemm *gemm, int64_t first, bool same_a, void *scratch) {
@@ -151,7 +153,7 @@ static void multiply(const rl_gemm *gemm, int64_t first, bool same_a, void *scra
         blas_block(gemm, scratch);
 }
 
-/* The sums of a half-precision panel lie together. With one slice of k they are finished at once,
+/* The sums of a staged panel lie together. With one slice of k they are finished at once,
  * so every panel uses the worker's own memory, which stays in the cache. */
 static rl_matrix sums_of_panel(const rl_product_queue *queue, int64_t first, float *own) {
     float *start = queue->slices == 1 && queue->panels > 1
@@ -160,19 +162,27 @@ static rl_matrix sums_of_panel(const rl_product_queue *queue, int64_t first, flo
     return (rl_matrix){start, REEL_F32, RL_MIN(queue->panel, queue->width - first), 1};
 }
 
+static void finish_panel(const rl_product *product, const rl_gemm *panel, const rl_matrix *sums,
+                         int64_t first_bias) {
+    const rl_cpu_kernels *kernels = rl_kernels_for(product->gemm.a.dtype);
+    const void *bias = product->bias ? rl_element(product->bias, panel->c.dtype, first_bias) : NULL;
+    (product->transposed ? kernels->turn_product : kernels->finish_product)(panel, sums, bias,
+                                                                            product->relu);
+}
+
 static void run_task(const rl_product_queue *queue, const step *self, int64_t first, bool same_a,
                      char *scratch) {
     rl_gemm gemm = self->gemm, panel = {gemm.m, RL_MIN(gemm.n - first, queue->panel),
                                         .c = rl_submatrix(gemm.c, 0, first)};
-    bool is_half = rl_is_half(gemm.c.dtype), relu = queue->product.relu;
-    rl_matrix sums = is_half ? sums_of_panel(queue, first, (float *)scratch) : panel.c;
+    const rl_product *product = &queue->product;
+    bool staged = is_staged(gemm.c.dtype, product->transposed);
+    rl_matrix sums = staged ? sums_of_panel(queue, first, (float *)scratch) : panel.c;
     gemm.c = rl_submatrix(sums, 0, -first);
     multiply(&gemm, first, same_a,
-             scratch + (is_half ? panel_sums(queue->height, panel.c.dtype) : 0));
-    if (!self->is_last || !(self->bias || relu || is_half)) return;
-    rl_kernels_for(gemm.a.dtype)
-        ->finish_product(&panel, &sums,
-                         self->bias ? rl_element(self->bias, panel.c.dtype, first) : NULL, relu);
+             scratch + (staged ? panel_sums(queue->height, panel.c.dtype) : 0));
+    if (self->is_last && (product->bias || product->relu || staged))
+        finish_panel(product, &panel, &sums,
+                     product->transposed ? self->row : self->column + first);
 }
 
 void rl_work_on(rl_product_queue *queue, void *scratch) {
@@ -194,5 +204,6 @@ void rl_cpu_product(const rl_product *product, void *scratch) {
     const rl_gemm *g = &product->gemm;
     rl_product_queue queue;
     rl_queue_product(&queue, product, scratch);
-    rl_work_on(&queue, (char *)scratch + rl_product_sums(g->m, g->n, g->a.dtype));
+    rl_work_on(&queue,
+               (char *)scratch + rl_product_sums(g->m, g->n, g->a.dtype, product->transposed));
 }

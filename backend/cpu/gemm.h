@@ -6,15 +6,18 @@
 
 #include <stdalign.h>
 
-/* c = relu?(a b + bias), or c += a b if c is in the compute dtype. */
+/* c = relu?(a b + bias), or c += a b if c is in the compute dtype and not transposed. */
 typedef struct rl_product {
     rl_gemm gemm;
     const void *bias; /* in c's dtype, or NULL */
     bool relu;
+    /* It stands for c^T = b^T a^T: the rows of c are adjacent, and the bias has a value for each.
+     * Only where the kernels have `turn_product`. */
+    bool transposed;
 } rl_product;
 
 /* Bytes of scratch memory, a multiple of 64, for this product or any smaller one. */
-size_t rl_product_scratch(int64_t m, int64_t n, int64_t k, reel_dtype dtype);
+size_t rl_product_scratch(int64_t m, int64_t n, int64_t k, reel_dtype dtype, bool transposed);
 /* All of it, on the calling thread. */
 void rl_cpu_product(const rl_product *product, void *scratch);
 
@@ -29,11 +32,11 @@ typedef struct rl_product_queue {
     rl_product product;
     int64_t height, width, depth, panel; /* of a step, and a panel's width */
     int64_t row_blocks, slices, panels, tasks;
-    void *sums; /* of a half-precision c, until the last slice of k */
+    void *sums; /* of a half-precision or transposed c, until the last slice of k */
 } rl_product_queue;
 
 /* rl_product_scratch is `sums`, of rl_product_sums bytes, and then a worker's scratch memory. */
-size_t rl_product_sums(int64_t m, int64_t n, reel_dtype dtype);
+size_t rl_product_sums(int64_t m, int64_t n, reel_dtype dtype, bool transposed);
 void rl_queue_product(rl_product_queue *queue, const rl_product *product, void *sums);
 /* Takes tasks until there are none left. Another thread's may still be running on return. */
 void rl_work_on(rl_product_queue *queue, void *scratch);

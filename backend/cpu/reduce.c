@@ -74,12 +74,23 @@ static rl_number find_extreme(const job *self, int64_t result) {
     return place;
 }
 
+static bool adds_dense_rows(const job *self) {
+    return (self->op == RL_REDUCE_SUM || self->op == RL_REDUCE_MEAN) && self->wide == REEL_F64 &&
+           rl_is_one_run(&self->x.layout) && self->terms.shape.rank == 1;
+}
+
+/* `values` has room for a tile. */
 static void reduce_tile(const job *self, int64_t first, int64_t count, rl_span terms,
                         rl_number *values) {
     if (self->op >= RL_REDUCE_ARGMAX) {
         for (int64_t i = 0; i < count; i++) values[i] = find_extreme(self, first + i);
     } else if (self->along_terms) {
         for (int64_t i = 0; i < count; i++) values[i] = reduce_one(self, first + i, terms);
+    } else if (adds_dense_rows(self)) {
+        rl_matrix all = {self->x.data, self->x.dtype, self->terms.stride[0], 1};
+        rl_matrix rows = rl_submatrix(all, terms.begin, first);
+        reset(self, values, rl_round_up(count, RL_MOST_LANES));
+        rl_kernels_for(all.dtype)->add_rows(&values->real, &rows, terms.end - terms.begin, count);
     } else {
         rl_number buffer[RL_TILE];
         reset(self, values, count);

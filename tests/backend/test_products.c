@@ -46,6 +46,38 @@ TEST(zeros_in_the_left_operand_change_nothing) {
     }
 }
 
+/* Products this short never have their operands swapped for the zeros. */
+static reel_tensor product_in_bands(reel_tensor a, reel_tensor b) {
+    enum { BAND = 43 };
+    reel_tensor c = reel_zeros(REEL_SHAPE(M, N), reel_dtype_of(a));
+    for (int64_t i = 0; i < M; i += BAND)
+        reel_assign(reel_slice(c, 0, i, i + BAND, 1),
+                    reel_matmul(reel_slice(a, 0, i, i + BAND, 1), b));
+    return c;
+}
+
+TEST(zeros_in_the_right_operand_change_nothing) {
+    for (int i = 0; i < 4 * RL_COUNT(dtypes); i++) {
+        reel_dtype dtype = dtypes[i / 4];
+        if (!has_own_kernel(dtype)) continue;
+        reel_tensor a = matrix(M, K, dtype, i & 2), b = mostly_zero(matrix(K, N, dtype, i & 1), 0);
+        assert_same_bits(reel_matmul(a, b), product_in_bands(a, b));
+    }
+}
+
+/* Few samples swap the operands, which all M do not. */
+TEST(a_layer_gives_a_few_samples_the_bits_that_it_gives_many) {
+    for (int i = 0; i < RL_COUNT(dtypes); i++) {
+        if (!has_own_kernel(dtypes[i])) continue;
+        reel_tensor x = matrix(M, K, dtypes[i], false), weight = matrix(N, K, dtypes[i], false);
+        reel_tensor bias = reel_randn(REEL_SHAPE(N), dtypes[i]),
+                    all = reel_linear_relu(x, weight, bias);
+        for (int64_t few = 15; few <= 47; few += 16)
+            assert_same_bits(reel_linear_relu(reel_slice(x, 0, 0, few, 1), weight, bias),
+                             reel_slice(all, 0, 0, few, 1));
+    }
+}
+
 /* Small integers, whose sums are exact in f32, and in bf16 at this depth. */
 static reel_tensor odd_corner(int64_t rows, int64_t columns, bool transposed) {
     if (transposed) return reel_transpose(odd_corner(columns, rows, false), 0, 1);
@@ -79,6 +111,8 @@ TEST(zero_times_infinity_is_still_nan) {
     assert_true(count_nans(reel_matmul(a, b)) == M);
     set_element(a, 7, 100, NAN);
     assert_true(count_nans(reel_matmul(a, b)) == M + N - 1);
+    assert_true(count_nans(reel_matmul(reel_transpose(b, 0, 1), reel_transpose(a, 0, 1))) ==
+                M + N - 1);
 }
 
 static rl_matrix as_matrix(reel_tensor x) {
@@ -99,7 +133,7 @@ static void *work(void *context) {
 }
 
 static void *scratch_for(reel_dtype dtype) {
-    int64_t bytes = (int64_t)rl_product_scratch(M, N, K, dtype);
+    int64_t bytes = (int64_t)rl_product_scratch(M, N, K, dtype, false);
     return rl_read(rl_empty(REEL_U8, rl_row_major(&REEL_SHAPE(bytes)))).data;
 }
 
@@ -130,6 +164,8 @@ TEST(threads_that_share_a_queue_give_one_threads_bits) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(zeros_in_the_left_operand_change_nothing),
+        CASE(zeros_in_the_right_operand_change_nothing),
+        CASE(a_layer_gives_a_few_samples_the_bits_that_it_gives_many),
         CASE(a_bf16_product_reads_nothing_beside_its_operands),
         CASE(zero_times_infinity_is_still_nan),
         CASE(threads_that_share_a_queue_give_one_threads_bits),

@@ -47,7 +47,7 @@ static workspace lay_out(const attention_job *job, char *memory) {
     w.scores = carve(&w, memory, sizeof(real) * MOST_QUERIES * SCORE_PITCH);
     w.gathered = carve(&w, memory, sizeof(real) * MOST_QUERIES * (size_t)widest);
     w.for_products =
-        carve(&w, memory, rl_product_scratch(longest, longest, longest, job->a->q.dtype));
+        carve(&w, memory, rl_product_scratch(longest, longest, longest, job->a->q.dtype, false));
     if (!job->a->d_out.data) return w;
     w.slopes = carve(&w, memory, sizeof(real) * MOST_QUERIES * SCORE_PITCH);
     w.d_k = carve(&w, memory, sizeof(real) * (size_t)(job->keys * job->depth));

@@ -1,4 +1,7 @@
 /* What follows a block of a matrix product: bias, ReLU and rounding. */
+#ifndef RL_BACKEND_CPU_KERNELS_EPILOGUE_H
+#define RL_BACKEND_CPU_KERNELS_EPILOGUE_H
+
 #include "backend/cpu/kernels/simd.h"
 
 INLINE vec finished(reel_dtype dtype, const real *sums, const void *bias, bool relu, int64_t i,
@@ -22,3 +25,5 @@ static void finish_product(const rl_gemm *gemm, const rl_matrix *sums, const voi
                            bool relu) {
     WITH_DTYPE(finish_rows, gemm->c.dtype, *gemm, *sums, bias, relu);
 }
+
+#endif

@@ -37,7 +37,15 @@ typedef struct rl_gemm {
     bool accumulate;
 } rl_gemm;
 
+/* c^T = b^T a^T. */
+static inline rl_gemm rl_transposed_gemm(const rl_gemm *g) {
+    return (rl_gemm){
+        g->n,         g->m, g->k, rl_transposed(g->b), rl_transposed(g->a), rl_transposed(g->c),
+        g->accumulate};
+}
+
 enum {
+    RL_MOST_LANES = 16,
     RL_GEMM_TILE_ROWS = 6,
     RL_GEMM_TILE_COLUMNS = 32, /* a multiple of every variant's tile */
     RL_GEMM_ROWS = 264,        /* with the depth, the block of `a` that stays in the L2 cache */
@@ -59,9 +67,12 @@ typedef struct rl_cpu_kernels {
     void (*convert)(void *to, reel_dtype to_dtype, const void *from, reel_dtype from_dtype,
                     int64_t count);
     rl_lane_op real_op[RL_OPCODE_COUNT], integer_op[RL_OPCODE_COUNT];
+    /* x's columns are adjacent. The totals are read and written in whole vectors. */
+    void (*add_rows)(double *totals, const rl_matrix *x, int64_t rows, int64_t columns);
 
     /* As in backend.h. */
     void (*softmax_stats)(const rl_view *x, const rl_view *max, const rl_view *sum);
+    void (*depthwise)(rl_device *device, const rl_conv *conv); /* a group for each channel */
     void (*pool)(const rl_pool *pool);
     void (*pool_grad)(const rl_pool *pool);
     void (*channel_moments)(rl_device *device, const rl_view *x, const rl_view *mean,
@@ -85,6 +96,8 @@ typedef struct rl_cpu_kernels {
 
     /* gemm->c = relu?(sums + bias). */
     void (*finish_product)(const rl_gemm *gemm, const rl_matrix *sums, const void *bias, bool relu);
+    /* gemm->c = relu?(a b + bias), where k runs along memory in both operands. */
+    void (*dot_products)(const rl_gemm *gemm, const void *bias, bool relu);
 
     /* These are NULL where OpenBLAS does the work. gemm takes at most RL_GEMM_ROWS by
      * RL_GEMM_DEPTH of `a`, an f32 `c`, and rl_gemm_scratch bytes. It computes the panel of c that
@@ -94,6 +107,9 @@ typedef struct rl_cpu_kernels {
     void (*gemm)(const rl_gemm *gemm, int64_t first, bool same_a, void *scratch);
     /* The same for two bf16 operands. It needs AVX-512 BF16, and flushes subnormal numbers. */
     void (*bf16_gemm)(const rl_gemm *gemm, int64_t first, bool same_a, void *scratch);
+    /* Whether c^T = b^T a^T would be faster, and finish_product for a panel of that. */
+    bool (*gains_by_turning)(const rl_gemm *gemm, bool may_skip_zeros);
+    void (*turn_product)(const rl_gemm *gemm, const rl_matrix *sums, const void *bias, bool relu);
     bool (*winograd)(rl_device *device, const rl_conv *conv);
 } rl_cpu_kernels;
 
