@@ -36,6 +36,13 @@ static bool is_exact(const rl_program *program, const rl_step *step) {
     return true;
 }
 
+/* As an assignment's does. Then the step before can write the output, and spare the copy. */
+static bool ends_in_a_copy(const rl_program *program) {
+    const rl_step *last = &program->step[program->steps - 1];
+    return last->opcode == RL_CAST && last->operand[0] == program->steps - 2 &&
+           last[-1].dtype == last->dtype && last[-1].operands > 0;
+}
+
 static void compile(job *self) {
     const rl_program *program = self->program;
     for (int i = 0; i < program->steps; i++) {
@@ -52,7 +59,7 @@ static void compile(job *self) {
         const rl_view *out = &self->out[i];
         instruction *code = &self->code[program->output[i]];
         if (rl_is_one_run(&out->layout) && rl_compute_dtype(out->dtype) == out->dtype)
-            code->straight = out->data;
+            code[program->outputs == 1 && ends_in_a_copy(program) ? -1 : 0].straight = out->data;
         /* Storing rounds too, and nothing reads the last step. */
         if (program->output[i] == program->steps - 1 && out->dtype != REEL_BOOL)
             code->rounds = false;

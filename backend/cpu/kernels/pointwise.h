@@ -2,15 +2,25 @@
 #include "backend/cpu/kernels/exponential.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
-/* `expression` is of a[i], b[i] and c[i]. The compiler vectorises these loops. */
-#define LANE_OP(name, out_type, a_type, type, expression)                                  \
-    static void name(void *out, const void *first, const void *second, const void *third,  \
-                     int64_t count) {                                                      \
-        const a_type *a = first;                                                           \
-        const type *b = second, *c = third;                                                \
-        (void)b, (void)c;                                                                  \
-        _Pragma("omp simd")                                                                \
-        for (int64_t i = 0; i < count; i++) ((out_type *)out)[i] = (out_type)(expression); \
+/* The compiler vectorises this loop. */
+#define FOR_LANES(i, begin, end) \
+    _Pragma("omp simd")          \
+    for (int64_t i = (begin); i < (end); i++)
+
+/* `expression` is of a[i], b[i] and c[i]. It goes four vectors at a time, since for one, counting
+ * would cost as much as the work. */
+#define LANE_OP(name, out_type, a_type, type, expression)                                 \
+    static void name(void *out, const void *first, const void *second, const void *third, \
+                     int64_t count) {                                                     \
+        const a_type *a = first;                                                          \
+        const type *b = second, *c = third;                                               \
+        (void)b, (void)c;                                                                 \
+        out_type *results = out;                                                          \
+        int64_t done = 0;                                                                 \
+        for (; done + 4 * LANES <= count; done += 4 * LANES) {                            \
+            FOR_LANES(i, done, done + 4 * LANES) results[i] = (out_type)(expression);     \
+        }                                                                                 \
+        FOR_LANES(i, done, count) results[i] = (out_type)(expression);                    \
     }
 
 /* `expression` is of the vector x, from the first operand. */
