@@ -135,8 +135,14 @@ static void call_forward_observed(application *self, const reel_tensor *given) {
     free(site);
 }
 
-/* Forward may have returned an input, or any other tensor, so each result is a tensor of its own.
- */
+/* Forward may have returned an input, or any other tensor, and then a result needs a new handle. */
+static reel_tensor own_result(const application *self, int output, reel_scope scope) {
+    const rl_tensor *made = rl_tensor_use(self->out[output]);
+    bool is_new =
+        made && self->call.outputs == 1 && !made->source.node && rl_is_only_held_by(scope, made);
+    return is_new ? self->out[output] : reel_detach(self->out[output]);
+}
+
 static void run(application *self, reel_tensor *out, int wanted) {
     rl_settings *now = rl_settings_now();
     rl_device *device = look_up_inputs(self, self->call.in);
@@ -158,7 +164,7 @@ static void run(application *self, reel_tensor *out, int wanted) {
         call_forward(self);
     rl_node *node = reel_ok() ? record(self) : NULL;
     for (int i = 0; i < wanted; i++) {
-        out[i] = reel_detach(self->out[i]);
+        out[i] = own_result(self, i, scope);
         rl_tensor *result = rl_tensor_use(out[i]);
         if (!result) continue;
         result->array.weak = false;

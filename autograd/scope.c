@@ -56,6 +56,13 @@ bool rl_thread_hold(void *object) {
     return RL_PUSH(thread.held_by_thread, object) && rl_hold(object);
 }
 
+bool rl_is_only_held_by(reel_scope scope, const void *object) {
+    const mark *innermost = scope.id ? &thread.marks.items[thread.marks.count - 1] : NULL;
+    return innermost && innermost->id == scope.id && thread.held.count > innermost->first_held &&
+           thread.held.items[thread.held.count - 1] == object &&
+           ((const rl_object *)object)->references == 1;
+}
+
 rl_settings *rl_settings_now(void) { return &thread.settings; }
 rl_device *rl_default_device(void) {
     return thread.settings.device ? thread.settings.device : rl_cpu();

@@ -75,6 +75,9 @@ static inline bool rl_wants_plain_ops(void) {
 bool rl_scope_hold(void *object);
 bool rl_thread_hold(void *object);
 
+/* Whether the object is the newest in the innermost scope, and nothing else holds it. */
+bool rl_is_only_held_by(reel_scope scope, const void *object);
+
 /* The library's own scope around an op, a module or a callback. While it is open, the user cannot
  * close it or any scope outside it, so what the library is using stays alive. */
 reel_scope rl_scope_enter(void);

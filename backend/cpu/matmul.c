@@ -85,7 +85,7 @@ static void choose_grid(job *self, int pieces) {
 
 /* Such as a layer with one output, or one that is given a single sample. */
 static bool is_thin(const job *self) {
-    enum { FEW = 12, SHALLOW = 32 };
+    enum { FEW = 12, SHALLOW = 16 };
     return RL_MIN(self->m, self->n) <= FEW && self->k >= SHALLOW &&
            self->matmul->a.layout.stride[2] == 1 && self->matmul->b.layout.stride[1] == 1;
 }
