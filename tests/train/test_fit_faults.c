@@ -170,6 +170,16 @@ TEST(a_resumed_run_that_validates_first_still_has_time_to_warm_up) {
     assert_int_equal(faults.calls, 3 + 1);
 }
 
+TEST(an_interrupted_run_asks_to_be_requeued_only_if_it_can_resume) {
+    for (int saves = 0; saves < 2; saves++) {
+        reel_fit_options how = new_run(saves ? "run.h5" : NULL);
+        how.stop = reel_stop_new();
+        reel_stop_request(how.stop);
+        assert_int_equal(reel_fit_exit_status(fit(&how, REEL_FIT_INTERRUPTED)),
+                         saves ? REEL_EXIT_REQUEUE : 1);
+    }
+}
+
 /* Its 8 steps are one epoch, in order, and step 6 has a NaN. */
 static reel_fit_options poisoned_run(const char *checkpoint) {
     reel_fit_options how = new_run(checkpoint);
@@ -320,6 +330,7 @@ int main(int argc, char **argv) {
         FILE_CASE(a_hanging_step_ends_the_process_and_the_run_resumes),
         FILE_CASE(a_failed_run_does_not_wait_for_ever_for_its_last_save),
         FILE_CASE(a_resumed_run_that_validates_first_still_has_time_to_warm_up),
+        FILE_CASE(an_interrupted_run_asks_to_be_requeued_only_if_it_can_resume),
         FILE_CASE(a_rollback_leaves_out_the_bad_batch_and_lowers_the_rate),
         FILE_CASE(a_diverged_run_is_never_saved),
         FILE_CASE(rollbacks_are_bounded_over_all_resumes),

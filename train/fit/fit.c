@@ -74,6 +74,7 @@ reel_fit_result reel_fit_with(const reel_fit_options *options) {
 
     reel_fit_result result = run.result;
     result.end = failed && end != REEL_FIT_DIVERGED ? REEL_FIT_FAILED : end;
+    result.save_failed |= end == REEL_FIT_INTERRUPTED && !run.o.checkpoint;
     result.step = run.at.step;
     result.epoch = run.at.epoch;
     result.rollbacks = (int)run.at.rollbacks.count;

@@ -134,7 +134,7 @@ typedef struct reel_fit_result {
     int64_t step, epoch; /* how many are done, over the whole run */
     int64_t first_step;  /* at which this call began: 0 unless it resumed */
     int rollbacks;
-    bool save_failed;  /* the last save did, which is logged but does not stick */
+    bool save_failed;  /* the last save did, or an interrupted run has no .checkpoint */
     bool validated;    /* this call validated its last step, so .metrics has those values */
     double loss;       /* of the last line of telemetry, or of the dry run; or NaN */
     double last, best; /* the monitored metric; NaN before any validation */
