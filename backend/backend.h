@@ -193,6 +193,16 @@ typedef struct rl_attention {
     rl_view d_out, d_q, d_k, d_v;
 } rl_attention;
 
+enum { RL_INPUT_GATE, RL_FORGET_GATE, RL_CELL_GATE, RL_OUTPUT_GATE, RL_LSTM_GATES };
+
+/* next_c = sigmoid(f) c + sigmoid(i) tanh(g) and next_h = sigmoid(o) tanh(next_c), for c [..., H]
+ * and the gates z [..., 4 H], with H above 0. All are row-major, in one compute dtype. If d_z is
+ * given, this is the backward pass, and next_h and next_c hold their own gradients. */
+typedef struct rl_lstm_gates {
+    rl_view z, c, next_h, next_c;
+    rl_view d_z, d_c;
+} rl_lstm_gates;
+
 /* One parameter in an update. Its arrays are dense and in the same order. */
 typedef struct rl_segment {
     int64_t count;
@@ -303,6 +313,8 @@ typedef struct rl_backend {
     /* Returns false, with nothing written, if it has no fused kernel for this case. The caller then
      * works in blocks of queries, through the other entries. */
     bool (*attention)(rl_device *device, const rl_attention *attention);
+    /* NULL for a device that leaves them to pointwise programs. */
+    void (*lstm_gates)(rl_device *device, const rl_lstm_gates *gates);
 
     /* Writes count + 1 values to the device: each true gradient's sum of squares, then their total.
      */

@@ -1,22 +1,14 @@
 /* The gates of the three recurrences, and the modules that run one step. */
 #include "nn/cell.h"
 
+#include "nn/lstm_step.h"
+
 static void tanh_step(reel_tensor from_x, reel_tensor from_h, reel_tensor *state) {
     state[RL_H] = reel_tanh(reel_add(from_x, from_h));
 }
 
 static void relu_step(reel_tensor from_x, reel_tensor from_h, reel_tensor *state) {
     state[RL_H] = reel_relu(reel_add(from_x, from_h));
-}
-
-/* c' = sigmoid(f) c + sigmoid(i) tanh(g), and h' = sigmoid(o) tanh(c'). */
-static void lstm_step(reel_tensor from_x, reel_tensor from_h, reel_tensor *state) {
-    enum { INPUT, FORGET, CELL, OUTPUT, GATES };
-    reel_tensor gate[GATES];
-    reel_chunk(reel_add(from_x, from_h), -1, GATES, gate);
-    reel_tensor written = reel_mul(reel_sigmoid(gate[INPUT]), reel_tanh(gate[CELL]));
-    state[RL_C] = reel_evaluate(reel_fma(reel_sigmoid(gate[FORGET]), state[RL_C], written));
-    state[RL_H] = reel_mul(reel_sigmoid(gate[OUTPUT]), reel_tanh(state[RL_C]));
 }
 
 /* n = tanh(x_n + r h_n), and h' = (1 - z) n + z h, for the reset gate r and the update gate z. */
@@ -31,7 +23,7 @@ static void gru_step(reel_tensor from_x, reel_tensor from_h, reel_tensor *state)
     state[RL_H] = reel_fma(z, reel_sub(state[RL_H], n), n);
 }
 
-const rl_cell_kind rl_lstm_kind = {4, 2, lstm_step}, rl_gru_kind = {3, 1, gru_step};
+const rl_cell_kind rl_lstm_kind = {RL_LSTM_GATES, 2, rl_lstm_step}, rl_gru_kind = {3, 1, gru_step};
 
 const rl_cell_kind *rl_rnn_kind(reel_rnn_nonlinearity nonlinearity) {
     static const rl_cell_kind with_tanh = {1, 1, tanh_step}, with_relu = {1, 1, relu_step};

@@ -88,6 +88,11 @@ static bool attention(rl_device *device, const rl_attention *job) {
     return true;
 }
 
+static void lstm_gates(rl_device *device, const rl_lstm_gates *gates) {
+    (void)device;
+    rl_kernels_for(gates->z.dtype)->lstm_gates(gates);
+}
+
 static void pack(rl_device *device, const rl_view *matrix, const rl_view *packed) {
     (void)device;
     rl_this_cpu.narrow->pack(matrix, packed);
@@ -132,6 +137,7 @@ static const rl_backend backend = {
     .row_norm = row_norm,
     .row_norm_grad = row_norm_grad,
     .attention = attention,
+    .lstm_gates = lstm_gates,
     .grad_squares = rl_cpu_grad_squares,
     .update = rl_cpu_update,
     .round_stochastically = rl_cpu_round_stochastically,

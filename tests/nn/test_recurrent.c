@@ -134,6 +134,36 @@ TEST(repeated_partial_and_frozen_backward_passes_agree) {
     assert_close(reel_gradient(total(reel_forward(gru, x)), bias), of_bias);
 }
 
+static void cell_by_formula(reel_module cell, reel_tensor *io) {
+    reel_tensor gate[4];
+    reel_tensor z = reel_linear(io[0], reel_module_tensor(cell, "weight_ih"), NULL);
+    reel_chunk(reel_add(z, reel_linear(io[1], reel_module_tensor(cell, "weight_hh"), NULL)), 1, 4,
+               gate);
+    io[1] = reel_add(reel_mul(reel_sigmoid(gate[1]), io[2]),
+                     reel_mul(reel_sigmoid(gate[0]), reel_tanh(gate[2])));
+    io[0] = reel_mul(reel_sigmoid(gate[3]), reel_tanh(io[1]));
+}
+
+/* Wide enough for whole vectors, a tail and several threads. */
+TEST(the_fused_gates_have_the_formulas_first_and_second_derivatives) {
+    enum { ROWS = 67, WIDTH = 75, ORDERS = 3 };
+    reel_module cell = reel_nn_lstm_cell(WIDTH, WIDTH, .bias = false);
+    reel_tensor x = reel_set_requires_grad(reel_randn(REEL_SHAPE(ROWS, WIDTH), REEL_F32), true);
+    reel_tensor found[2][ORDERS];
+    for (int fused = 0; fused < 2; fused++) {
+        reel_tensor io[] = {x, reel_sin(x), reel_cos(x)};
+        fused ? (void)reel_forward_many(cell, io, 3, io, 2) : cell_by_formula(cell, io);
+        reel_tensor y = found[fused][0] = reel_fma(io[0], io[1], io[0]);
+        found[fused][1] = reel_gradient(total(y), x, .keep_graph = true);
+        reel_tensor slope = reel_gradient(total(y), x, .create_graph = true);
+        found[fused][2] = reel_gradient(total(reel_square(slope)), x);
+    }
+    for (int order = 0; order < ORDERS; order++) {
+        reel_tensor error = reel_abs(reel_sub(found[0][order], found[1][order]));
+        assert_values(reel_max(error, REEL_ALL_AXES, false), 1e-5, 0);
+    }
+}
+
 TEST(a_weight_that_changes_before_backward_is_an_error) {
     reel_module rnn = reel_nn_rnn(1, 1);
     reel_tensor loss = total(reel_forward(rnn, noise(3, 1, 1)));
@@ -212,6 +242,7 @@ int main(void) {
         CASE(dropout_comes_between_layers),
         CASE(under_autocast_the_state_and_the_weights_gradients_are_f32),
         CASE(repeated_partial_and_frozen_backward_passes_agree),
+        CASE(the_fused_gates_have_the_formulas_first_and_second_derivatives),
         CASE(a_weight_that_changes_before_backward_is_an_error),
         CASE(weights_start_as_pytorchs_do),
         CASE(bad_settings_are_named),

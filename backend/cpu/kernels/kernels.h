@@ -85,6 +85,7 @@ typedef struct rl_cpu_kernels {
     void (*row_norm)(const rl_row_norm *norm, const rl_view *y);
     void (*row_norm_grad)(rl_device *device, const rl_row_norm *norm, const rl_row_norm_grad *grad);
     void (*attention)(rl_device *device, const rl_attention *attention);
+    void (*lstm_gates)(const rl_lstm_gates *gates);
     void (*pack)(const rl_view *matrix, const rl_view *packed); /* in the 32-bit variant alone */
     void (*unpack)(const rl_view *packed, const rl_view *matrix);
     void (*packed_linear)(rl_device *device, const rl_packed_linear *linear);

@@ -5,6 +5,7 @@
 #include "backend/cpu/kernels/depthwise.h"
 #include "backend/cpu/kernels/dots.h"
 #include "backend/cpu/kernels/epilogue.h"
+#include "backend/cpu/kernels/lstm.h"
 #include "backend/cpu/kernels/packed.h"
 #include "backend/cpu/kernels/pointwise.h"
 #include "backend/cpu/kernels/pool.h"
@@ -42,6 +43,7 @@ const rl_cpu_kernels RL_VARIANT = {
     .row_norm = row_norm,
     .row_norm_grad = row_norm_grad,
     .attention = VARIANT_ATTENTION,
+    .lstm_gates = lstm_gates,
     .unpack = unpack_weights,
     .packed_linear = packed_linear,
     .grad_squares = grad_squares,
