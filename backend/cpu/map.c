@@ -84,7 +84,7 @@ static void find_last_uses(const rl_program *program, int *last_use) {
  */
 static void assign_rooms(job *self) {
     const rl_program *program = self->program;
-    int last_use[RL_MAX_STEPS], taken_until[RL_MAX_STEPS], rooms = 0;
+    int last_use[RL_MAX_STEPS] = {0}, taken_until[RL_MAX_STEPS], rooms = 0;
     size_t bytes = sizeof(rl_tile) / 2;
     find_last_uses(program, last_use);
     for (int i = 0; i < program->steps; i++)

@@ -235,15 +235,16 @@ static void find_slopes(const attention_job *job, const workspace *w, const tile
     const real *max = (real *)a->max.data + statistics_at(job, t),
                *sum = (real *)a->sum.data + statistics_at(job, t);
     int64_t count = extent(t->keys);
+    bool drops = a->dropout > 0;
     real scale = (real)a->scale, factors[MOST_KEYS];
     for (int64_t i = 0; i < extent(t->queries); i++) {
         real *restrict weights = w->scores + i * SCORE_PITCH, *restrict slopes =
                                                                   w->slopes + i * SCORE_PITCH;
         exponentiate(weights, count, max[i], 1 / sum[i]);
-        if (a->dropout > 0) dropout_factors(job, t, i, factors);
-        if (a->dropout > 0) multiply_each(slopes, factors, count);
+        if (drops) dropout_factors(job, t, i, factors);
+        if (drops) multiply_each(slopes, factors, count);
         for (int64_t j = 0; j < count; j++) slopes[j] = scale * weights[j] * (slopes[j] - delta[i]);
-        if (a->dropout > 0) multiply_each(weights, factors, count);
+        if (drops) multiply_each(weights, factors, count);
     }
 }
 
