@@ -1,33 +1,16 @@
-/* Opening the CPU: its memory, and the choice of kernels. */
+/* Opening the CPU: its entries, and the choice of kernels. */
 #include "backend/cpu/cpu.h"
 
 #include "backend/cpu/onednn.h"
 
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
 
 rl_cpu_setup rl_this_cpu;
-
-/* Large blocks sit on huge pages where the system offers them, which spares the TLB. */
-static void *allocate(rl_device *device, size_t bytes) {
-    enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
-    (void)device;
-    void *memory = NULL;
-    if (posix_memalign(&memory, bytes >= HUGE_PAGE ? HUGE_PAGE : CACHE_LINE, bytes) != 0)
-        return NULL;
-    if (bytes >= HUGE_PAGE) madvise(memory, bytes, MADV_HUGEPAGE);
-    return memory;
-}
-
-static void release(rl_device *device, void *memory, size_t bytes) {
-    (void)device, (void)bytes;
-    free(memory);
-}
 
 static void copy(rl_device *device, void *to, const void *from, size_t bytes) {
     (void)device;
@@ -108,8 +91,8 @@ static void packed_linear(rl_device *device, const rl_packed_linear *linear) {
 }
 
 static const rl_backend backend = {
-    .allocate = allocate,
-    .release = release,
+    .allocate = rl_cpu_allocate,
+    .release = rl_cpu_release,
     .upload = copy,
     .download = copy,
     .synchronize = synchronize,

@@ -22,6 +22,8 @@ static inline const rl_cpu_kernels *rl_kernels_for(reel_dtype dtype) {
 }
 
 /* The entries of backend.h that are not in the table of kernels. */
+void *rl_cpu_allocate(rl_device *device, size_t bytes);
+void rl_cpu_release(rl_device *device, void *memory, size_t bytes);
 void rl_cpu_map(rl_device *device, const rl_program *program, const rl_view *in,
                 const rl_view *out);
 void rl_cpu_reduce(rl_device *device, rl_reduce_op op, const rl_view *x, const rl_view *out);

@@ -2,6 +2,8 @@
 #include "backend/device.h"
 #include "tests/support/support.h"
 
+#include <string.h>
+
 enum { KIB = 1024 };
 
 static size_t counted(reel_memory_count count) { return reel_memory(REEL_CPU, count); }
@@ -62,11 +64,32 @@ TEST(the_cache_is_freed_before_giving_up) {
     rl_block_give(block);
 }
 
+/* Enough for several of the slabs that the CPU cuts such blocks from. */
+TEST(emptying_the_cache_spares_the_neighbours_of_what_it_frees) {
+    enum { BLOCKS = 40 };
+    rl_block *blocks[BLOCKS];
+    for (int round = 0; round < 2; round++) {
+        for (int i = 0; i < BLOCKS; i += 1 + round) {
+            blocks[i] = take((size_t)(65 + 37 * i) * KIB);
+            memset(blocks[i]->data, i + 1, (size_t)(65 + 37 * i) * KIB);
+        }
+        for (int i = 0; i < BLOCKS; i += 2) rl_block_give(blocks[i]);
+        reel_empty_cache(REEL_CPU);
+    }
+    for (int i = 1; i < BLOCKS; i += 2) {
+        const char *data = blocks[i]->data;
+        assert_int_equal(data[0], i + 1);
+        assert_int_equal(memcmp(data, data + 1, (size_t)(65 + 37 * i) * KIB - 1), 0);
+        rl_block_give(blocks[i]);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(live_peak_and_cached_bytes_are_counted),
         CASE(a_freed_block_serves_a_request_of_about_its_size),
         CASE(blocks_are_aligned_and_at_most_an_eighth_too_large),
+        CASE(emptying_the_cache_spares_the_neighbours_of_what_it_frees),
         CASE(the_limit_is_exact_and_named),
         CASE(the_cache_is_freed_before_giving_up),
     };
