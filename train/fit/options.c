@@ -93,6 +93,7 @@ static bool read_common(rl_fit *run, const reel_fit_options *options) {
     RL_READ_OPTIONS(reel_fit_options, o, REEL_FIT_DEFAULTS_, options);
     REQUIRE(o.model, "the trainer needs a .model");
     check_ranges(&o);
+    if (!o.monitor) o.monitor = "loss";
     if (!o.context) o.context = o.model;
     if (!o.amp && o.choice)
         o.amp = reel_amp_new(.dtype = reel_choice_precision(o.choice), .model = o.model);

@@ -61,13 +61,14 @@ typedef struct reel_fit_options {
     reel_metrics metrics;       /* if NULL, the loss alone */
     reel_metrics train_metrics; /* of the training batches since the last epoch or validation */
 
-    const char *monitor; /* the one of .metrics that decides the rest of this group */
-    int64_t patience;    /* end after so many validations in a row with no gain; 0 for never */
-    double min_delta;    /* that a gain exceeds */
-    bool maximize;       /* higher is better, as it always is for "accuracy" and "top_K" */
-    bool plateau;        /* give the metric to reel_plateau_step, for .optim */
-    bool save_best;      /* save at each new best, and keep that as "run.best.h5" */
-    bool restore_best;   /* keep the best weights on the host, and put them back once finished */
+    const char
+        *monitor;      /* the one of .metrics that decides the rest of this group; NULL is "loss" */
+    int64_t patience;  /* end after so many validations in a row with no gain; 0 for never */
+    double min_delta;  /* that a gain exceeds */
+    bool maximize;     /* higher is better, as it always is for "accuracy" and "top_K" */
+    bool plateau;      /* give the metric to reel_plateau_step, for .optim */
+    bool save_best;    /* save at each new best, and keep that as "run.best.h5" */
+    bool restore_best; /* keep the best weights on the host, and put them back once finished */
 
     /* If the file exists, the run resumes from it. It is saved at each multiple of .save_steps,
      * .save_minutes after the last save, and at any end but a failure outside validation. 0 is
@@ -114,7 +115,7 @@ typedef struct reel_fit_options {
 } reel_fit_options;
 #define REEL_FIT_DEFAULTS_()                                                                     \
     .epochs = REEL_ENDLESS, .steps = REEL_ENDLESS, .accumulate = 1, .micro_batches = 1,          \
-    .validate_epochs = 1, .validation_batches = REEL_ENDLESS, .monitor = "loss", .keep = 1,      \
+    .validate_epochs = 1, .validation_batches = REEL_ENDLESS, .keep = 1,                         \
     .stop_after = REEL_ENDLESS, .retries = 3, .backoff = 1, .split = true, .max_loss = INFINITY, \
     .check_steps = 50, .rollback_lr = 0.5, .progress = true, .log_steps = 50,
 
