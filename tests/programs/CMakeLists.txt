@@ -20,11 +20,6 @@ target_link_libraries(test_command_diff PRIVATE deps::Jansson)
 program_test(bench $<TARGET_FILE:reel-bench>)
 program_test(check_includes ${PROJECT_SOURCE_DIR}/scripts/check-includes)
 
-if(REEL_SANITIZE)
-  # Its whole training takes over a minute there, on paths that fashion_mnist takes too.
-  set_tests_properties(minimal PROPERTIES DISABLED ON)
-endif()
-
 add_dependencies(test_minimal minimal)
 add_dependencies(test_fashion_mnist fashion_mnist)
 add_dependencies(test_gpt gpt)
