@@ -188,6 +188,7 @@ static void print_result(const request *asked, timing steps, size_t idle_bytes) 
            "\"gflop\": %.5g, \"peak_bytes\": %zu, ",
            plan->work->name, reel_precision_name(plan->precision, plan->master_weights),
            reel_device_name(reel_default_device()), steps.ms, gflop, steps.peak_bytes);
+    if (plan->trainer) printf("\"trainer_ratio\": %.4f, ", steps.trainer_ratio);
     print_size(plan->size, steps);
     printf("\"ranks\": %d, \"buckets\": %" PRId64 ", \"bucket_bytes\": %" PRId64 ", ",
            reel_world_size(), steps.buckets, steps.bucket_bytes);

@@ -80,13 +80,14 @@ static double median_step(trainer *run, double seconds) {
 }
 
 /* The same steps through reel_fit. A burst is whole lines of its logs, so that their cost counts.
- */
+ * Plain steps follow each, since the machine's speed drifts by more than the trainer costs. */
 
 enum { STEPS_TO_A_LINE = 50 };
 
 typedef struct stopwatch {
     int64_t steps; /* to a burst */
-    double started, bursts[MAX_BURSTS];
+    trainer *run;
+    double started, bursts[MAX_BURSTS], ratios[MAX_BURSTS];
     int count;
 } stopwatch;
 
@@ -103,10 +104,12 @@ static void watch_step(void *context, reel_fit_event *event) {
     stopwatch *watch = context;
     if ((event->step - 1) % watch->steps != 0) return;
     reel_synchronize(reel_default_device());
-    double now = seconds_now();
-    if (event->step > 1)
-        watch->bursts[watch->count++] = (now - watch->started) / (double)watch->steps;
-    watch->started = now;
+    if (event->step > 1) {
+        double each = (seconds_now() - watch->started) / (double)watch->steps;
+        watch->ratios[watch->count] = each / time_burst(watch->run, watch->steps);
+        watch->bursts[watch->count++] = each;
+    }
+    watch->started = seconds_now();
 }
 
 static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *walk) {
@@ -132,16 +135,19 @@ static void fit_with_logs(trainer *run, stopwatch *watch, int64_t steps) {
     if (has_folder) nftw(folder, remove_entry, 2, FTW_DEPTH | FTW_PHYS);
 }
 
-static double median_step_of_trainer(trainer *run, double seconds) {
-    double lines = seconds / fmax(warm_up(run, seconds / 4), 1e-7) / STEPS_TO_A_LINE;
-    stopwatch watch = {STEPS_TO_A_LINE * (int64_t)fmax(1, lines / MAX_BURSTS)};
+static double median_step_of_trainer(trainer *run, double seconds, double *ratio) {
+    double lines = seconds / fmax(warm_up(run, seconds / 4), 1e-7) / (2 * STEPS_TO_A_LINE);
+    stopwatch watch = {STEPS_TO_A_LINE * (int64_t)fmax(1, lines / MAX_BURSTS), run};
     fit_with_logs(run, &watch, 1 + watch.steps * (int64_t)fmax(1, fmin(lines, MAX_BURSTS)));
-    return watch.count ? median(watch.bursts, watch.count) : NAN;
+    if (watch.count == 0) return NAN;
+    *ratio = median(watch.ratios, watch.count);
+    return median(watch.bursts, watch.count);
 }
 
-static double seconds_of_a_step(trainer *run, const timing_plan *plan) {
+static double seconds_of_a_step(trainer *run, const timing_plan *plan, double *trainer_ratio) {
     if (plan->first_step) return time_burst(run, 1);
-    return (plan->trainer ? median_step_of_trainer : median_step)(run, plan->seconds);
+    return plan->trainer ? median_step_of_trainer(run, plan->seconds, trainer_ratio)
+                         : median_step(run, plan->seconds);
 }
 
 static int64_t count_parameters(reel_module model) {
@@ -175,7 +181,8 @@ timing time_steps(const timing_plan *plan) {
     trainer run = prepare(plan);
 
     double flops_before = reel_flops();
-    timing result = {.ms = 1e3 * seconds_of_a_step(&run, plan)};
+    timing result = {0};
+    result.ms = 1e3 * seconds_of_a_step(&run, plan, &result.trainer_ratio);
     result.flops = (reel_flops() - flops_before) / fmax((double)run.steps, 1);
     result.peak_bytes = reel_memory(reel_default_device(), REEL_MEMORY_PEAK);
     result.parameters = count_parameters(run.model);

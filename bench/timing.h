@@ -17,6 +17,7 @@ typedef struct timing_plan {
 
 typedef struct timing {
     double ms;                     /* the median, per step */
+    double trainer_ratio;          /* of that to a plain step, if it went through the trainer */
     double flops;                  /* per step, as reel_flops counts them */
     size_t peak_bytes;             /* the most tensor memory that was live: model, data and all */
     int64_t parameters;            /* elements, by which a peer's model is held to this one */

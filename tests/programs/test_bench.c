@@ -108,6 +108,7 @@ TEST(the_trainer_is_timed_with_its_telemetry) {
     outcome run = BENCH("tiny", "--trainer");
     assert_ended(run, 0, " samples/s");
     assert_true(number_after(run.out, "\"ms\": ") > 0);
+    assert_true(number_after(run.out, "\"trainer_ratio\": ") > 0);
     assert_ended(BENCH("tiny", "--trainer", "--first-step"), WRONG_USAGE, "--first-step");
 }
 
