@@ -42,8 +42,8 @@ static bool is_depthwise(const rl_conv *conv) {
 
 static bool is_pointwise(const rl_conv *conv) {
     const rl_window *w = &conv->window;
-    return conv->groups == 1 && w->size[0] * w->size[1] * w->stride[0] * w->stride[1] == 1 &&
-           w->padding[0] + w->padding[1] == 0;
+    return conv->groups == 1 && w->size[0] == 1 && w->size[1] == 1 && w->stride[0] == 1 &&
+           w->stride[1] == 1 && w->padding[0] == 0 && w->padding[1] == 0;
 }
 
 /* As a batch of one matrix, with a column for each channel. */

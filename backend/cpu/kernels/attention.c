@@ -143,16 +143,17 @@ static real exponentiate(real *row, int64_t count, real max, real factor) {
 }
 
 /* What dropout multiplies each weight of a row by. */
-static void dropout_factors(const attention_job *job, const tile *t, int64_t row, real *factors) {
+static void dropout_factors(const attention_job *job, const tile *t, int64_t row, int64_t count,
+                            real *factors) {
     const rl_attention *a = job->a;
     uint64_t counter =
         a->counter + (uint64_t)((statistics_at(job, t) + row) * rl_ceil_div(job->keys, 4));
     real kept = (real)(1 / (1 - a->dropout));
     rl_random_bits random = {0};
-    for (int64_t key = t->keys.begin; key < t->keys.end; key++) {
-        if (key == t->keys.begin || key % 4 == 0)
-            random = rl_philox(a->seed, 0, counter + (uint64_t)key / 4);
-        *factors++ = (float)(random.word[key % 4] >> 8) * 0x1p-24F >= (float)a->dropout ? kept : 0;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t key = t->keys.begin + i;
+        if (i == 0 || key % 4 == 0) random = rl_philox(a->seed, 0, counter + (uint64_t)key / 4);
+        factors[i] = (float)(random.word[key % 4] >> 8) * 0x1p-24F >= (float)a->dropout ? kept : 0;
     }
 }
 
@@ -194,7 +195,7 @@ static void attend_to_tile(const attention_job *job, const workspace *w, const t
         max[i] = largest;
         sum[i] += exponentiate(row, count, largest > -INFINITY ? largest : 0, 1);
         if (job->a->dropout == 0) continue;
-        dropout_factors(job, t, i, factors);
+        dropout_factors(job, t, i, count, factors);
         multiply_each(row, factors, count);
     }
     product(w,
@@ -241,7 +242,7 @@ static void find_slopes(const attention_job *job, const workspace *w, const tile
         real *restrict weights = w->scores + i * SCORE_PITCH, *restrict slopes =
                                                                   w->slopes + i * SCORE_PITCH;
         exponentiate(weights, count, max[i], 1 / sum[i]);
-        if (drops) dropout_factors(job, t, i, factors);
+        if (drops) dropout_factors(job, t, i, count, factors);
         if (drops) multiply_each(slopes, factors, count);
         for (int64_t j = 0; j < count; j++) slopes[j] = scale * weights[j] * (slopes[j] - delta[i]);
         if (drops) multiply_each(weights, factors, count);
