@@ -8,7 +8,7 @@ typedef struct job {
     int64_t batch, m, n, k;
     int row_parts, column_parts; /* of each product */
     bool transposed;             /* as in rl_product */
-    char *scratch;
+    char *scratch;               /* NULL for a thin product, which packs nothing */
     size_t scratch_each;
     rl_product_queue *queues; /* one for each part, if there is a single product */
 } job;
@@ -51,7 +51,11 @@ static void run_pieces(const void *context, int part, int parts) {
     rl_span span = rl_share(self->batch * pieces, 1, part, parts);
     for (int64_t i = span.begin; i < span.end; i++) {
         rl_product product = piece_of(self, i / pieces, (int)(i % pieces));
-        rl_cpu_product(&product, scratch_of(self, part));
+        if (self->scratch)
+            rl_cpu_product(&product, scratch_of(self, part));
+        else
+            rl_kernels_for(product.gemm.a.dtype)
+                ->dot_products(&product.gemm, product.bias, product.relu);
     }
 }
 
@@ -90,21 +94,11 @@ static bool is_thin(const job *self) {
            self->matmul->a.layout.stride[2] == 1 && self->matmul->b.layout.stride[1] == 1;
 }
 
-static void run_thin_pieces(const void *context, int part, int parts) {
-    const job *self = context;
-    int pieces = self->row_parts * self->column_parts;
-    rl_span span = rl_share(self->batch * pieces, 1, part, parts);
-    for (int64_t i = span.begin; i < span.end; i++) {
-        rl_product it = piece_of(self, i / pieces, (int)(i % pieces));
-        rl_kernels_for(it.gemm.a.dtype)->dot_products(&it.gemm, it.bias, it.relu);
-    }
-}
-
 static void multiply_thin(job *self) {
     int parts = rl_parts_for(self->batch * self->k * RL_MAX(self->m, self->n) / 2);
     if (self->batch % parts != 0)
         *(self->m > self->n ? &self->row_parts : &self->column_parts) = parts;
-    rl_parallel(parts, run_thin_pieces, self);
+    rl_parallel(parts, run_pieces, self);
 }
 
 static void multiply_in_blocks(rl_device *device, job *self) {
