@@ -29,12 +29,9 @@ typedef struct panel_product {
     upcoming next;
 } panel_product;
 
-/* From the bits, which for a pair may spell any NaN. */
-INLINE vec splat_bits(const real *from) {
-    uint32_t value;
-    memcpy(&value, from, sizeof value);
-    return (vec)(value + (bits){0});
-}
+/* With no arithmetic, since a pair may spell any NaN. But as a real: AMD's processors broadcast
+ * that while loading it, whereas an integer takes a turn on a unit that the multiply-adds need. */
+INLINE vec splat_bits(const real *from) { return INTRINSIC(set1)(*from); }
 
 /* In assembly, so that this one instruction needs no variant of its own. */
 INLINE vec add_products(bool in_pairs, vec a, vec b, vec sum) {
