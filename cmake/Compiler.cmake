@@ -30,3 +30,8 @@ target_compile_definitions(reel_common INTERFACE _GNU_SOURCE)
 target_compile_options(reel_common INTERFACE
   "$<$<COMPILE_LANGUAGE:C>:-ffp-contract=off;-fno-math-errno;-fno-semantic-interposition>")
 target_link_libraries(reel_common INTERFACE Threads::Threads m)
+
+# Every call reads the thread's error and scope, so those are reached without a call to the loader,
+# as libgomp's variables are. dlopen must then find room for them in glibc's small reserve: a test
+# bounds their size.
+set(REEL_LIBRARY_OPTIONS "$<$<COMPILE_LANGUAGE:C>:-ftls-model=initial-exec;-fno-plt>")
