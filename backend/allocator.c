@@ -35,7 +35,7 @@ void rl_allocator_init(rl_allocator *allocator) {
     *allocator = (rl_allocator){.lock = PTHREAD_MUTEX_INITIALIZER, .limit = SIZE_MAX};
 }
 
-size_t rl_block_bytes(const rl_block *block) { return class_size(block->size_class); }
+size_t rl_block_bytes(const rl_block *block) { return class_size(block->asked_class); }
 
 static rl_device *_Atomic first_in_use;
 
@@ -53,29 +53,58 @@ void rl_visit_allocators(void (*visit)(rl_device *device)) {
     }
 }
 
+/* Gives the system a block that is not live, and takes it off the list that `link` is in. */
+static void release(rl_block **link) {
+    rl_block *block = *link;
+    rl_device *device = block->device;
+    size_t size = class_size(block->size_class);
+    *link = block->next_held;
+    mark_usable(block, size, size);
+    device->backend->release(device, block->data, size);
+    device->allocator.cached -= size;
+    free(block);
+}
+
 static void empty_cache(rl_device *device) {
     rl_allocator *allocator = &device->allocator;
-    for (rl_block **link = &allocator->held; *link;) {
-        rl_block *block = *link;
-        if (block->is_live) {
-            link = &block->next_held;
-            continue;
-        }
-        *link = block->next_held;
-        mark_usable(block, rl_block_bytes(block), rl_block_bytes(block));
-        device->backend->release(device, block->data, rl_block_bytes(block));
-        free(block);
-    }
+    for (rl_block **link = &allocator->held; *link;)
+        if ((*link)->is_live)
+            link = &(*link)->next_held;
+        else
+            release(link);
     memset(allocator->free, 0, sizeof allocator->free);
-    allocator->cached = 0;
 }
 
 static rl_block *from_cache(rl_allocator *allocator, int size_class) {
     rl_block *block = allocator->free[size_class];
-    if (!block) return NULL;
-    allocator->free[size_class] = block->next;
-    allocator->cached -= class_size(size_class);
+    if (block) allocator->free[size_class] = block->next;
     return block;
+}
+
+/* With sequences of many lengths, a set of blocks for each class would come to a dozen times the
+ * peak. A GPU or a limit refuses in time, which empties the cache. The host's system does not. */
+static bool holds_too_much(const rl_device *device, size_t more) {
+    enum { ALLOWANCE = 32 << 20 };
+    const rl_allocator *allocator = &device->allocator;
+    size_t needed = RL_MAX(allocator->most_live, allocator->live + more);
+    return device->id.kind == REEL_DEVICE_CPU && allocator->limit == SIZE_MAX &&
+           allocator->live + allocator->cached + more > needed + needed / 8 + ALLOWANCE;
+}
+
+/* A larger block stands in. Failing that, a smaller one is released, for whose uses the new block
+ * can stand in. Blocks only grow, so the exchanges come to an end. */
+static rl_block *from_nearby_classes(rl_allocator *allocator, int size_class) {
+    enum { REACH = 16 }; /* four times the size */
+    rl_block *block = NULL;
+    for (int i = size_class + 1; !block && i <= size_class + REACH; i++)
+        block = from_cache(allocator, i);
+    if (block) return block;
+    for (int i = size_class - 1; !block && i >= RL_MAX(size_class - REACH, 0); i--)
+        block = from_cache(allocator, i);
+    rl_block **link = &allocator->held;
+    while (block && *link != block) link = &(*link)->next_held;
+    if (block) release(link);
+    return NULL;
 }
 
 static rl_block *from_system(rl_device *device, int size_class) {
@@ -90,6 +119,7 @@ static rl_block *from_system(rl_device *device, int size_class) {
     }
     *block = (rl_block){data, device, size_class, .next_held = allocator->held};
     allocator->held = block;
+    allocator->cached += size;
     if (allocator->system_allocations++ == 0) note_use(device);
     return block;
 }
@@ -104,10 +134,13 @@ static void out_of_memory(const rl_device *device, size_t bytes, size_t live, si
                   device->name, bytes, live, limit);
 }
 
-static void hand_out(rl_allocator *allocator, rl_block *block) {
+static void hand_out(rl_allocator *allocator, rl_block *block, int size_class) {
     block->is_live = true;
+    block->asked_class = size_class;
+    allocator->cached -= rl_block_bytes(block);
     allocator->live += rl_block_bytes(block);
     allocator->peak = RL_MAX(allocator->peak, allocator->live);
+    allocator->most_live = RL_MAX(allocator->most_live, allocator->live);
     if (rl_is_heard()) rl_listener->taken(block);
 }
 
@@ -116,12 +149,14 @@ rl_block *rl_block_take(rl_device *device, size_t bytes) {
     int size_class = class_for(RL_MIN(bytes, (size_t)1 << 62));
     pthread_mutex_lock(&allocator->lock);
     rl_block *block = from_cache(allocator, size_class);
+    if (!block && holds_too_much(device, class_size(size_class)))
+        block = from_nearby_classes(allocator, size_class);
     if (!block) block = from_system(device, size_class);
     if (!block) {
         empty_cache(device);
         block = from_system(device, size_class);
     }
-    if (block) hand_out(allocator, block);
+    if (block) hand_out(allocator, block, size_class);
     size_t live = allocator->live, limit = allocator->limit;
     pthread_mutex_unlock(&allocator->lock);
 
@@ -135,7 +170,7 @@ rl_block *rl_block_take(rl_device *device, size_t bytes) {
 void rl_block_give(rl_block *block) {
     if (!block) return;
     rl_allocator *allocator = &block->device->allocator;
-    size_t size = class_size(block->size_class);
+    size_t size = rl_block_bytes(block);
     mark_usable(block, 0, size);
     pthread_mutex_lock(&allocator->lock);
     block->next = allocator->free[block->size_class];

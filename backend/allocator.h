@@ -12,6 +12,7 @@ typedef struct rl_block {
     void *data;
     rl_device *device;
     int size_class;
+    int asked_class; /* what counts as live: less than size_class for a block that stands in */
     bool is_live;
     struct rl_block *next;      /* in the cache */
     struct rl_block *next_held; /* among all that the allocator has from the system */
@@ -26,7 +27,8 @@ enum { RL_SIZE_CLASSES = 64 * 8 };
 
 typedef struct rl_allocator {
     pthread_mutex_t lock;
-    size_t live, peak, cached, system_allocations, limit;
+    size_t live, peak, cached, system_allocations, limit; /* all that it holds is live or cached */
+    size_t most_live;                                     /* the peak, but never reset */
     rl_block *free[RL_SIZE_CLASSES];
     rl_block *held;
     rl_device *next_in_use;

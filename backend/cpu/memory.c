@@ -1,7 +1,7 @@
 /* The CPU's memory, below the caching allocator. Products stride through their operands, a page for
  * each row or two, so all but small blocks sit on huge pages where the system offers them. Those of
  * less than one huge page share a slab, which is handed out from front to back and never reused:
- * blocks come back only when the cache is emptied. */
+ * blocks come back seldom, when the cache is emptied or trades one for a larger. */
 #include "backend/cpu/cpu.h"
 
 #include <sys/mman.h>

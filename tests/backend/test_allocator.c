@@ -84,12 +84,38 @@ TEST(emptying_the_cache_spares_the_neighbours_of_what_it_frees) {
     }
 }
 
+/* A step's activations, whose sizes follow the length of its sequences. */
+static void step_of_length(size_t length) {
+    enum { BLOCKS = 24 };
+    rl_block *blocks[BLOCKS];
+    for (size_t i = 0; i < BLOCKS; i++) blocks[i] = take(length * (1 + i % 4) * 4 * KIB);
+    for (size_t i = 0; i < BLOCKS; i++) rl_block_give(blocks[i]);
+}
+
+/* A set of blocks for every size would hold 13 times the peak. */
+TEST(sequences_of_many_lengths_share_blocks_and_then_ask_for_no_more) {
+    enum { LONGEST = 512, ROUNDS = 6 };
+    reel_empty_cache(REEL_CPU);
+    reel_reset_peak_memory(REEL_CPU);
+    size_t asked = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        asked = counted(REEL_MEMORY_SYSTEM_ALLOCATIONS);
+        for (size_t i = 0; i < LONGEST; i++) step_of_length(1 + i * 197 % LONGEST);
+        assert_in_range(counted(REEL_MEMORY_CACHED), 1, 2 * counted(REEL_MEMORY_PEAK));
+    }
+    assert_int_equal(counted(REEL_MEMORY_SYSTEM_ALLOCATIONS), asked);
+    assert_int_equal(counted(REEL_MEMORY_LIVE), 0);
+    reel_empty_cache(REEL_CPU);
+    assert_int_equal(counted(REEL_MEMORY_CACHED), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(live_peak_and_cached_bytes_are_counted),
         CASE(a_freed_block_serves_a_request_of_about_its_size),
         CASE(blocks_are_aligned_and_at_most_an_eighth_too_large),
         CASE(emptying_the_cache_spares_the_neighbours_of_what_it_frees),
+        CASE(sequences_of_many_lengths_share_blocks_and_then_ask_for_no_more),
         CASE(the_limit_is_exact_and_named),
         CASE(the_cache_is_freed_before_giving_up),
     };
