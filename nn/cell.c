@@ -23,10 +23,12 @@ static void gru_step(reel_tensor from_x, reel_tensor from_h, reel_tensor *state)
     state[RL_H] = reel_fma(z, reel_sub(state[RL_H], n), n);
 }
 
-const rl_cell_kind rl_lstm_kind = {RL_LSTM_GATES, 2, rl_lstm_step}, rl_gru_kind = {3, 1, gru_step};
+const rl_cell_kind rl_lstm_kind = {RL_LSTM_GATES, 2, rl_lstm_step, .only_adds = true},
+                   rl_gru_kind = {3, 1, gru_step};
 
 const rl_cell_kind *rl_rnn_kind(reel_rnn_nonlinearity nonlinearity) {
-    static const rl_cell_kind with_tanh = {1, 1, tanh_step}, with_relu = {1, 1, relu_step};
+    static const rl_cell_kind with_tanh = {1, 1, tanh_step, .only_adds = true},
+                              with_relu = {1, 1, relu_step, .only_adds = true};
     RL_REQUIRE(nonlinearity == REEL_RNN_TANH || nonlinearity == REEL_RNN_RELU, REEL_ERROR_ARGUMENT,
                "RNN: nonlinearity must be REEL_RNN_TANH or REEL_RNN_RELU, not %d",
                (int)nonlinearity);

@@ -11,6 +11,7 @@ typedef struct rl_cell_kind {
     int gates, states;
     /* Advances `state`, given W_ih x + b_ih and W_hh h + b_hh. All are at least f32. */
     void (*step)(reel_tensor from_x, reel_tensor from_h, reel_tensor *state);
+    bool only_adds; /* the step uses nothing of from_x and from_h but their sum */
 } rl_cell_kind;
 
 extern const rl_cell_kind rl_lstm_kind, rl_gru_kind;

@@ -2,7 +2,10 @@
  * tensors [steps, rows, size] that have no memory, and whose values nobody reads. Each step takes a
  * slice of both, and its rule gives them g_t and x_t as their "gradients". Undoing the slicing
  * stacks those, so the first op's rule receives G and X. No state is kept beside the tape, so this
- * holds for repeated and partial backward passes, and for second derivatives. */
+ * holds for repeated and partial backward passes, and for second derivatives.
+ *
+ * An addend's gradient is G too. So it passes through the first op as G's token, and G is stacked
+ * once for both. */
 #include "nn/repeated_linear.h"
 
 #include "backend/flops.h"
@@ -12,11 +15,14 @@ typedef struct extent {
     reel_dtype dtype;
 } extent;
 
+enum { ADDEND = 2 }; /* after the weight and the bias */
+
 static void tokens_forward(reel_op_call *call) {
     const extent *all = call->attrs;
     for (int i = 0; i < 2; i++)
         call->out[i] = reel_expand(reel_zeros(REEL_NO_DIMS, all->dtype),
                                    REEL_SHAPE(all->steps, all->rows, reel_size(call->in[0], i)));
+    if (call->in[ADDEND]) call->out[0] = reel_detach(call->in[ADDEND]);
 }
 
 static rl_view as_matrix(reel_tensor x) { return rl_read(reel_unsqueeze(reel_contiguous(x), 0)); }
@@ -46,6 +52,7 @@ static void tokens_backward(reel_op_call *call) {
     if (call->needs_grad[0])
         weight_gradient(call, g, reel_reshape(call->grad_out[1], REEL_SHAPE(rows, size[1])));
     call->grad_in[1] = rl_widen(g);
+    call->grad_in[ADDEND] = call->grad_out[0];
 }
 
 static const reel_op tokens_op = {sizeof(reel_op),
@@ -53,7 +60,7 @@ static const reel_op tokens_op = {sizeof(reel_op),
                                   tokens_forward,
                                   tokens_backward,
                                   .attrs_size = sizeof(extent),
-                                  .optional = REEL_IN(1)};
+                                  .optional = REEL_IN(1) | REEL_IN(ADDEND)};
 
 /* A step takes the weight and the bias off the tape. Its attribute is the weight on the tape. */
 enum { X, WEIGHT, BIAS, G_TOKEN, X_TOKEN };
@@ -77,10 +84,10 @@ static const reel_op step_op = {sizeof(reel_op),
                                 step_forward,
                                 step_backward,
                                 .saves = {[X] = REEL_IN(WEIGHT), [X_TOKEN] = REEL_IN(X)},
-                                .optional = REEL_IN(BIAS)};
+                                .optional = REEL_IN(BIAS) | REEL_IN(G_TOKEN)};
 
 rl_repeated_linear rl_begin_repeated_linear(reel_tensor weight, reel_tensor bias, int steps,
-                                            int64_t rows, reel_dtype dtype) {
+                                            int64_t rows, reel_dtype dtype, reel_tensor *addend) {
     rl_repeated_linear self = {weight, bias, dtype};
     if (!weight || steps < 2 || !reel_grad_enabled() || !reel_requires_grad(weight) ||
         rl_wants_plain_ops())
@@ -90,10 +97,12 @@ rl_repeated_linear rl_begin_repeated_linear(reel_tensor weight, reel_tensor bias
     self.g_tokens = rl_calloc(2 * (size_t)steps, sizeof(reel_tensor));
     if (!self.g_tokens) return self;
     self.x_tokens = self.g_tokens + steps;
-    reel_tensor tokens[2];
-    reel_apply_many(&tokens_op, &(extent){steps, rows, dtype}, (reel_tensor[]){weight, bias}, 2,
-                    tokens, 2);
-    reel_unbind(tokens[0], 0, steps, self.g_tokens);
+    reel_tensor in[] = {weight, bias, addend ? *addend : NULL}, tokens[2];
+    reel_apply_many(&tokens_op, &(extent){steps, rows, dtype}, in, RL_COUNT(in), tokens, 2);
+    if (addend)
+        *addend = tokens[0];
+    else
+        reel_unbind(tokens[0], 0, steps, self.g_tokens);
     reel_unbind(tokens[1], 0, steps, self.x_tokens);
     self.weight = rl_in_dtype(weight, dtype);
     if (bias) self.bias = reel_detach(rl_in_dtype(bias, dtype));

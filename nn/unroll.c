@@ -81,10 +81,11 @@ reel_tensor rl_unroll(const rl_cell *cell, reel_tensor x, const rl_padding *padd
     /* This half does not depend on the state, so all the steps are one product. */
     reel_tensor from_x = reel_linear(x, cell->weight_ih, cell->bias_ih);
     reel_dtype dtype = reel_dtype_of(from_x);
-    reel_unbind(from_x, 0, steps, sequence);
     loop self = {cell, padding,
-                 rl_begin_repeated_linear(cell->weight_hh, cell->bias_hh, steps, rows, dtype),
-                 rl_begin_repeated_linear(cell->weight_hr, NULL, steps, rows, dtype)};
+                 rl_begin_repeated_linear(cell->weight_hh, cell->bias_hh, steps, rows, dtype,
+                                          cell->kind->only_adds ? &from_x : NULL),
+                 rl_begin_repeated_linear(cell->weight_hr, NULL, steps, rows, dtype, NULL)};
+    reel_unbind(from_x, 0, steps, sequence);
     run_steps(&self, sequence, steps, reverse, state);
     rl_end_repeated_linear(&self.hidden);
     rl_end_repeated_linear(&self.projection);
