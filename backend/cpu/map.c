@@ -4,6 +4,7 @@
 
 /* A short program needs no allocation, so copying into existing memory cannot fail. */
 enum { TILES_ON_STACK = 8 };
+enum { MEMORY_COST = 2 }; /* of an input or an output, in steps */
 
 typedef struct instruction {
     rl_lane_op op;  /* NULL for inputs, literals and casts */
@@ -208,7 +209,8 @@ void rl_cpu_map(rl_device *device, const rl_program *program, const rl_view *in,
     compile(&self);
     assign_rooms(&self);
 
-    int parts = rl_parts_for(self.count * program->steps / 4);
+    int cost = program->steps + MEMORY_COST * (program->inputs + program->outputs);
+    int parts = rl_parts_for(self.count * cost / 4);
     bool fits_stack = self.room_each <= TILES_ON_STACK * sizeof(rl_tile);
     rl_block *scratch = fits_stack ? NULL : rl_block_take(device, (size_t)parts * self.room_each);
     self.scratch = scratch ? scratch->data : NULL;
