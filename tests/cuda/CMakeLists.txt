@@ -44,7 +44,8 @@ function(gpu_suite name source)
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
-list(REMOVE_ITEM sources test_without_cuda.c test_calls.c test_start.c test_choice.c test_real_nccl.c)
+list(REMOVE_ITEM sources test_without_cuda.c test_calls.c test_start.c test_choice.c
+  test_step_counts.c test_real_nccl.c)
 if(NCCL_INCLUDE_DIR)
   reel_test(cuda_real_nccl SOURCES test_real_nccl.c ../../backend/cuda/nccl_library.c
     LIBRARIES CUDA::toolkit ${CMAKE_DL_LIBS})
@@ -90,4 +91,7 @@ endif()
 reel_test(simulated_calls SOURCES test_calls.c LIBRARIES reel_on_gpu reel_cuda_simulator)
 reel_test(simulated_start SOURCES test_start.c LIBRARIES reel_test_scratch reel_cuda_simulator)
 reel_test(simulated_choice SOURCES test_choice.c LIBRARIES reel_test_scratch reel_cuda_simulator)
-reel_run_on_simulator(simulated_calls simulated_start simulated_choice)
+reel_test(simulated_step_counts SOURCES test_step_counts.c ../../bench/models.c
+  LIBRARIES reel_on_gpu reel_cuda_simulator)
+set_property(TEST simulated_step_counts APPEND PROPERTY ENVIRONMENT REEL_SIMULATOR_QUICK=1)
+reel_run_on_simulator(simulated_calls simulated_start simulated_choice simulated_step_counts)

@@ -34,6 +34,7 @@ static void read_settings(void) {
         .memory = (size_t)setting("REEL_SIMULATOR_MEMORY_MIB", 4096) << 20,
         .protection_keys = setting("REEL_SIMULATOR_PROTECTION_KEYS", 1),
         .quick = setting("REEL_SIMULATOR_QUICK", 0),
+        .trace = setting("REEL_SIMULATOR_TRACE", 0),
     };
 }
 

@@ -17,6 +17,7 @@ typedef struct sim_settings {
     size_t memory;  /* of each device, until a test sets another */
     bool protection_keys;
     bool quick; /* generated kernels are first compiled by TinyCC */
+    bool trace; /* each job is named on stderr as it is queued */
 } sim_settings;
 
 extern sim_settings sim_setting;

@@ -10,6 +10,7 @@
 /* Totals since the process began, over all devices. */
 typedef struct simulator_counts {
     int64_t launches;     /* kernels queued by cudaLaunchKernel */
+    int64_t launch_bytes; /* of the allocations that each of those was given a pointer into */
     int64_t compilations; /* programs that NVRTC compiled */
     int64_t host_waits;   /* synchronisations, frees and copies to pageable memory */
     int64_t allocations;  /* successful calls of cudaMalloc */

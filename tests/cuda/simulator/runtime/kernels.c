@@ -95,18 +95,37 @@ cudaError_t cudaLibraryGetKernel(cudaKernel_t *pKernel, cudaLibrary_t library, c
     return cudaSuccess;
 }
 
-/* Any word of the arguments may be a pointer, so look around all that could be. */
+static size_t words_in(const launch *call) {
+    return call->grid.kernel->argument_bytes / sizeof(void *);
+}
+
+/* Any word of the arguments may be a pointer. NULL unless this one is to the device's memory. */
+static const sim_allocation *pointed_at(const launch *call, size_t index) {
+    const void *word;
+    memcpy(&word, call->arguments + index * sizeof word, sizeof word);
+    const sim_allocation *allocation = word ? sim_allocation_at(word) : NULL;
+    return allocation && allocation->device == call->device ? allocation : NULL;
+}
+
 static void check_margins(const launch *call) {
-    for (size_t at = 0; at + sizeof(void *) <= call->grid.kernel->argument_bytes;
-         at += sizeof(void *)) {
-        const void *word;
-        memcpy(&word, call->arguments + at, sizeof word);
-        const sim_allocation *allocation = word ? sim_allocation_at(word) : NULL;
-        if (allocation && allocation->device == call->device &&
-            !sim_margins_were_intact(allocation))
+    for (size_t i = 0; i < words_in(call); i++) {
+        const sim_allocation *allocation = pointed_at(call, i);
+        if (allocation && !sim_margins_were_intact(allocation))
             sim_fault(cudaErrorIllegalAddress, "a write out of bounds of the %zu bytes at %p",
                       allocation->bytes, (void *)allocation->data);
     }
+}
+
+static int64_t bytes_in_reach(const launch *call) {
+    const sim_allocation *seen[MAX_ARGUMENT_BYTES / sizeof(void *)];
+    size_t count = 0, bytes = 0;
+    for (size_t i = 0; i < words_in(call); i++) {
+        size_t first = 0;
+        seen[count] = pointed_at(call, i);
+        while (seen[first] != seen[count]) first++;
+        if (seen[count] && first == count) bytes += seen[count++]->bytes;
+    }
+    return (int64_t)bytes;
 }
 
 static void run_launch(const void *data) {
@@ -160,7 +179,8 @@ cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void
                             {gridDim.x, gridDim.y, gridDim.z},
                             {blockDim.x, blockDim.y, blockDim.z}};
     memcpy(call->arguments, args[0], bytes);
-    sim_enqueue(stream, (sim_job){kernel->name, run_launch, call});
     sim_counts.launches++;
+    sim_counts.launch_bytes += bytes_in_reach(call);
+    sim_enqueue(stream, (sim_job){kernel->name, run_launch, call});
     return sim_result(sim_standing_fault(sim_current_device()));
 }

@@ -2,6 +2,7 @@
 
 #include "tests/cuda/simulator/runtime/devices.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -106,7 +107,10 @@ static void append(cudaStream_t stream, entry item) {
         reach((sim_moment){stream, stream->queued - MAX_PENDING / 2});
 }
 
-void sim_enqueue(cudaStream_t stream, sim_job job) { append(stream, (entry){.job = job}); }
+void sim_enqueue(cudaStream_t stream, sim_job job) {
+    if (sim_setting.trace) fprintf(stderr, "CUDA simulator: queued %s\n", job.name);
+    append(stream, (entry){.job = job});
+}
 
 void sim_enqueue_wait(cudaStream_t stream, sim_moment moment) {
     append(stream, (entry){.awaited = moment});
