@@ -47,7 +47,7 @@ static bool check_scaling(const reel_amp_options *o) {
 }
 
 static bool check_sizes(const reel_amp_options *o) {
-    reel_tile t = o->tile;
+    reel_amp_tile t = o->tile;
     return RL_REQUIRE(RL_MIN(t.m, RL_MIN(t.n, t.k)) >= 0 &&
                           RL_MAX(t.m, RL_MAX(t.n, t.k)) <= LARGEST_TILE,
                       REEL_ERROR_ARGUMENT, "a tile's sides are from 0 to %d, not %d, %d and %d",
@@ -92,7 +92,7 @@ static reel_device device_of(reel_module model) {
 static void switch_off(reel_amp_options *o) {
     o->dtype = REEL_F32;
     o->policy = NULL;
-    o->tile = (reel_tile){1, 1, 1};
+    o->tile = (reel_amp_tile){1, 1, 1};
     o->min_size = 0;
     o->master_weights = true;
     o->scaling = REEL_SCALING_OFF;

@@ -13,13 +13,13 @@ reel_dtype rl_format_named(const char *name);
 /* Fails unless it is one of them. */
 bool rl_check_format(reel_dtype format);
 
-static inline bool rl_is_quantised(reel_dtype format) {
+static inline bool rl_is_quantized(reel_dtype format) {
     return format == REEL_I8 || format == REEL_I4;
 }
 
 /* These need something that only a Linear module has: scales, or a packed weight. */
 static inline bool rl_is_for_linears(reel_dtype format) {
-    return format == REEL_F8_E4M3 || rl_is_quantised(format);
+    return format == REEL_F8_E4M3 || rl_is_quantized(format);
 }
 
 #endif

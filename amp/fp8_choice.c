@@ -42,7 +42,7 @@ static int find_layer(const rl_fp8 *self, int place, const rl_storage *storage) 
 
 static bool is_training(void) {
     reel_module running = reel_running_module();
-    return reel_grad_enabled() && (!running || reel_is_training(running));
+    return reel_is_grad_enabled() && (!running || reel_is_training(running));
 }
 
 bool rl_fp8_stand_in(const rl_cast_policy *hooks, const reel_op *op, const reel_op_call *call) {

@@ -140,8 +140,8 @@ reel_tensor rl_fp8_linear(reel_tensor x, reel_tensor weight, reel_tensor bias, r
                   reel_numel(x) / in,
                   in,
                   reel_size(weight, 0),
-                  reel_grad_enabled() && reel_requires_grad(x),
-                  reel_grad_enabled() && reel_requires_grad(weight)};
+                  reel_is_grad_enabled() && reel_requires_grad(x),
+                  reel_is_grad_enabled() && reel_requires_grad(weight)};
     return rl_apply_first(use.relu ? &relu_op : &plain_op, &self, (reel_tensor[]){x, weight, bias},
                           3, OUTPUTS);
 }

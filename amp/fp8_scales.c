@@ -40,7 +40,7 @@ void rl_fp8_start(rl_amp *amp) {
     rl_fp8 *self = &amp->fp8;
     if (rl_asks_for(amp, REEL_F8_E4M3) &&
         !RL_REQUIRE(has_matrix(amp->options.model), REEL_ERROR_ARGUMENT,
-                    "fp8 is for linear layers that are not quantised, and the model has none: "
+                    "fp8 is for linear layers that are not quantized, and the model has none: "
                     "use bf16"))
         return;
     for (int i = 1; i < amp->places.count; i++)
@@ -128,7 +128,7 @@ reel_tensor reel_amp_fp8_scales(reel_amp amp, const char *weight) {
     for (int i = 0; self && weight && i < self->fp8.layers.count; i++) {
         if (strcmp(self->fp8.layers.items[i].name, weight) != 0) continue;
         reel_scope scope = rl_scope_enter_plain(NULL);
-        return rl_scope_leave_returning(scope, reel_evaluate(rl_copy(scales_of(&self->fp8, i))));
+        return rl_scope_leave_returning(scope, reel_materialize(rl_copy(scales_of(&self->fp8, i))));
     }
     reel_fail(REEL_ERROR_ARGUMENT, "'%s' is not the path of a weight that this amp has in fp8",
               weight ? weight : "");

@@ -52,7 +52,7 @@ static int choose_frozen(const rl_amp *self, rl_targets *targets, reel_dtype for
 }
 
 /* Both formats are checked before either is applied. */
-static void quantise_frozen(const rl_amp *self, reel_module model) {
+static void quantize_frozen(const rl_amp *self, reel_module model) {
     static const reel_dtype formats[] = {REEL_I8, REEL_I4};
     if (!rl_asks_for(self, REEL_I8) && !rl_asks_for(self, REEL_I4)) return;
     rl_targets targets;
@@ -63,14 +63,14 @@ static void quantise_frozen(const rl_amp *self, reel_module model) {
                        "%s is for frozen linears, and it covers none: call reel_freeze or "
                        "reel_add_lora first, and give the op 'linear' no override",
                        rl_format_name(formats[i])))
-            rl_check_chosen_quantisable(&targets, formats[i]);
+            rl_check_chosen_quantizable(&targets, formats[i]);
     for (int i = 0; i < RL_COUNT(formats) && reel_ok(); i++)
-        if (choose_frozen(self, &targets, formats[i]) > 0) rl_quantise_chosen(&targets, formats[i]);
+        if (choose_frozen(self, &targets, formats[i]) > 0) rl_quantize_chosen(&targets, formats[i]);
     rl_targets_free(&targets);
 }
 
 void rl_prepare_model(const rl_amp *self, reel_module model) {
     if (rl_settings_now()->rehearsing) return; /* a trial takes the model as it is */
-    quantise_frozen(self, model);
+    quantize_frozen(self, model);
     if (!self->options.master_weights) drop_masters(self, model);
 }

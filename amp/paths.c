@@ -1,7 +1,7 @@
 /* Works out the path of each op from its plan, its inputs and its device, and counts equal ones. */
 #include "amp/amp.h"
 #include "autograd/ops/tensor/product.h"
-#include "autograd/ops/tensor/quantised.h"
+#include "autograd/ops/tensor/quantized.h"
 #include "backend/packed.h"
 
 /* The input that says where the op runs, and in what if nothing is cast. NULL if it has none. */
@@ -52,7 +52,7 @@ static void describe_product(reel_op_path *path, const reel_op *op, const reel_o
     }
     path->on_matrix_units =
         has_units(device, path->format) && !passes_units_by(op, device, path->format);
-    if (rl_is_op(op, "quantised_linear") && reel_rank(call->in[1]) == 3) {
+    if (rl_is_op(op, "quantized_linear") && reel_rank(call->in[1]) == 3) {
         path->format = rl_packed_format(call->in[1]);
         path->on_matrix_units &= path->m > RL_FEW_ROWS;
     }

@@ -67,7 +67,7 @@ static void print_totals(FILE *stream, reel_amp amp) {
     fputc('\n', stream);
 }
 
-reel_status reel_amp_print_paths(FILE *stream, reel_amp amp) {
+reel_status reel_amp_print_paths(reel_amp amp, FILE *stream) {
     if (!rl_use(amp, &rl_amp_class) ||
         !RL_REQUIRE(stream, REEL_ERROR_ARGUMENT, "the stream is NULL"))
         return reel_error_status();

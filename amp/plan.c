@@ -15,7 +15,7 @@ static reel_dtype override_of(const rl_amp *self, const char *op) {
         const reel_override *it = &self->policy->overrides.items[i];
         if (it->kind != REEL_OVERRIDE_MODULE && strcmp(it->name, op) == 0) return it->dtype;
     }
-    bool is_linear = op && (strcmp(op, "linear_relu") == 0 || strcmp(op, "quantised_linear") == 0);
+    bool is_linear = op && (strcmp(op, "linear_relu") == 0 || strcmp(op, "quantized_linear") == 0);
     return is_linear ? override_of(self, "linear") : REEL_AUTO;
 }
 
@@ -27,12 +27,12 @@ reel_dtype rl_linear_format(const rl_amp *self, const rl_place *place) {
 /* What the other products run in, where Linear modules have a format of their own. */
 static reel_dtype for_any_product(reel_dtype format) {
     if (format == REEL_F8_E4M3) return REEL_BF16;
-    return rl_is_quantised(format) ? REEL_F32 : format;
+    return rl_is_quantized(format) ? REEL_F32 : format;
 }
 
 /* With REEL_AUTO it casts nothing. */
 static rl_op_plan plan_in(const rl_amp *self, reel_dtype format) {
-    reel_tile tile = self->options.tile;
+    reel_amp_tile tile = self->options.tile;
     reel_dtype cast = format == REEL_TF32 ? REEL_F32 : format;
     return (rl_op_plan){self->options.autocast || !self->options.enabled ? cast : REEL_AUTO,
                         {format == REEL_TF32, {tile.m, tile.n, tile.k}}};

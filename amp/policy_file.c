@@ -13,7 +13,7 @@ static const char *const kinds[] = {[REEL_OVERRIDE_MODULE] = "module",
                                     [REEL_OVERRIDE_OP] = "op",
                                     [REEL_OVERRIDE_CUSTOM_OP] = "custom"};
 
-reel_status reel_policy_print(FILE *stream, reel_policy policy) {
+reel_status reel_policy_print(reel_policy policy, FILE *stream) {
     const rl_policy *self = rl_use(policy, &rl_policy_class);
     if (!self || !RL_REQUIRE(stream, REEL_ERROR_ARGUMENT, "the stream is NULL"))
         return reel_error_status();

@@ -19,6 +19,7 @@ static double current_scale(const rl_amp *self) {
 
 reel_status reel_amp_backward_with(reel_amp amp, reel_tensor loss,
                                    const reel_backward_options *options) {
+    if (!amp) return reel_backward_with(loss, options);
     const rl_amp *self = rl_use(amp, &rl_amp_class);
     return self ? rl_backward(loss, options, current_scale(self)) : reel_error_status();
 }
@@ -50,6 +51,7 @@ static void back_off(rl_amp *self, const rl_optim *optim, const rl_step_result *
 }
 
 bool reel_amp_step(reel_amp amp, reel_optim optim) {
+    if (!amp) return reel_optim_step(optim);
     rl_amp *self = rl_lookup(amp, &rl_amp_class);
     rl_optim *optimizer = rl_lookup(optim, &rl_optim_class);
     if (!optimizer) return false;

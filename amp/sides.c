@@ -43,7 +43,7 @@ bool rl_product_sides(const reel_op *op, const reel_op_call *call, int64_t sides
     reel_shape a = reel_shape_of(call->in[0]), b = reel_shape_of(call->in[1]);
     if (rl_is_plain_linear(op) || rl_is_fp8_linear(op))
         return set_sides(sides, count_axes(&a, 0, 1), from_end(&b, 2), from_end(&a, 1));
-    if (rl_is_op(op, "quantised_linear"))
+    if (rl_is_op(op, "quantized_linear"))
         return set_sides(sides, count_axes(&a, 0, 1), from_end(&b, 3), from_end(&a, 1));
     if (rl_is_op(op, "attention"))
         return set_sides(sides, from_end(&a, 2), from_end(&b, 2), from_end(&a, 1));

@@ -19,8 +19,9 @@ typedef struct application {
 } application;
 
 static bool check_definition(const reel_op *op, const reel_op_call *call) {
-    return RL_REQUIRE(op && op->size == sizeof *op && op->name && op->forward, REEL_ERROR_ARGUMENT,
-                      "an op needs .size = sizeof(reel_op), a name and a forward function") &&
+    return RL_REQUIRE(
+               op && op->struct_size == sizeof *op && op->name && op->forward, REEL_ERROR_ARGUMENT,
+               "an op needs .struct_size = sizeof(reel_op), a name and a forward function") &&
            RL_REQUIRE(call->inputs >= 0 && call->inputs <= REEL_OP_MAX_INPUTS &&
                           call->outputs >= 1 && call->outputs <= REEL_OP_MAX_OUTPUTS,
                       REEL_ERROR_ARGUMENT,
@@ -49,7 +50,7 @@ static rl_device *look_up_inputs(application *self, const reel_tensor *in) {
         bool absent = !in[i] && self->op->optional & REEL_IN(i);
         const rl_tensor *tensor = self->given[i] = absent ? NULL : look_up_input(self, in, i);
         if (!tensor || rl_array_is_weak(&tensor->array)) continue;
-        if (reel_grad_enabled() && rl_tensor_requires_grad(tensor)) self->followed |= REEL_IN(i);
+        if (reel_is_grad_enabled() && rl_tensor_requires_grad(tensor)) self->followed |= REEL_IN(i);
         rl_device *here = tensor->array.storage->device;
         if (device && here != device)
             reel_fail(REEL_ERROR_DEVICE,

@@ -236,7 +236,7 @@ static void run_node(rl_pass *self, rl_visit *visit) {
         if (run.source[i] && --run.source[i]->uses_left == 0 && !run.source[i]->node->op)
             finish(self, run.source[i]);
     rl_frame_leave(&site);
-    if (rl_scope_leave(scope) == REEL_OK && !self->keep_graph) rl_node_spend(node);
+    if (rl_scope_leave(scope) == REEL_OK && !self->retain_graph) rl_node_spend(node);
 }
 
 static reel_tensor first_gradient(reel_tensor loss, reel_tensor given, double loss_scale) {

@@ -97,7 +97,7 @@ bool rl_check_runnable(const rl_node *node) {
                       name) &&
            RL_REQUIRE(
                !node->spent, REEL_ERROR_GRADIENT,
-               "an earlier backward has freed what %s saved: give that call .keep_graph = true",
+               "an earlier backward has freed what %s saved: give that call .retain_graph = true",
                name);
 }
 

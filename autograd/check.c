@@ -21,7 +21,7 @@ static reel_tensor value_of(const subject *self) {
     reel_tensor value = reel_ok() ? self->function(self->context, self->in) : NULL;
     RL_REQUIRE(reel_dtype_of(value) == REEL_F64, REEL_ERROR_DTYPE,
                "the function must give f64, not %s", reel_dtype_name(reel_dtype_of(value)));
-    return rl_scope_leave_returning(scope, reel_evaluate(reel_clone(reel_flatten(value, 0))));
+    return rl_scope_leave_returning(scope, reel_materialize(reel_clone(reel_flatten(value, 0))));
 }
 
 static reel_tensor value_with(const subject *self, reel_tensor element, double value) {
@@ -36,7 +36,7 @@ static void fill_by_rule(const subject *self, int input, int64_t outputs, int64_
     for (int64_t row = 0; row < outputs && reel_ok(); row++) {
         reel_scope scope = rl_scope_enter();
         reel_tensor gradient = reel_gradient(reel_select(value, 0, row), self->in[input],
-                                             .keep_graph = true, .allow_unused = true);
+                                             .retain_graph = true, .allow_unused = true);
         if (gradient) reel_copy_out(gradient, jacobian + row * elements, REEL_F64, NULL);
         rl_scope_leave(scope);
     }
@@ -58,7 +58,8 @@ static void fill_by_differences(const subject *self, int input, double eps, int6
     }
 }
 
-static void check_input(const subject *self, int input, const reel_check_options *options) {
+static void check_input(const subject *self, int input,
+                        const reel_check_gradients_options *options) {
     int64_t outputs = reel_numel(value_of(self)), elements = reel_numel(self->in[input]);
     if (outputs == 0 || elements == 0 || !rl_check_shape(&REEL_SHAPE(2, outputs, elements))) return;
     double *by_rule = rl_calloc((size_t)(2 * outputs * elements), sizeof *by_rule);
@@ -77,7 +78,7 @@ static void check_input(const subject *self, int input, const reel_check_options
     free(by_rule);
 }
 
-static void check_inputs(const subject *self, const reel_check_options *options) {
+static void check_inputs(const subject *self, const reel_check_gradients_options *options) {
     for (int i = 0; i < self->count && reel_ok(); i++)
         if (self->in[i] && reel_requires_grad(self->in[i])) check_input(self, i, options);
 }
@@ -96,7 +97,7 @@ static reel_tensor gradients_of(void *context, const reel_tensor *in) {
     return reel_cat(parts, count, 0);
 }
 
-static void check_second_order(subject *first, const reel_check_options *options) {
+static void check_second_order(subject *first, const reel_check_gradients_options *options) {
     subject second = *first;
     second.function = gradients_of;
     second.context = first;
@@ -125,8 +126,8 @@ static void copy_inputs(subject *self, const reel_tensor *in) {
 
 reel_status reel_check_gradients_with(reel_tensor_function function, void *context,
                                       const reel_tensor *in, int count,
-                                      const reel_check_options *options) {
-    RL_READ_OPTIONS(reel_check_options, chosen, REEL_CHECK_DEFAULTS_, options);
+                                      const reel_check_gradients_options *options) {
+    RL_READ_OPTIONS(reel_check_gradients_options, chosen, REEL_CHECK_GRADIENTS_DEFAULTS_, options);
     rl_frame frame;
     rl_frame_enter(&frame, RL_FRAME_OP, "check_gradients");
     reel_scope scope = rl_scope_enter_plain(NULL);
@@ -144,4 +145,5 @@ reel_status reel_check_gradients_with(reel_tensor_function function, void *conte
     return rl_scope_leave(scope);
 }
 
-RL_DEFINE_DEFAULTS(reel_check_defaults, reel_check_options, REEL_CHECK_DEFAULTS_)
+RL_DEFINE_DEFAULTS(reel_check_gradients_defaults, reel_check_gradients_options,
+                   REEL_CHECK_GRADIENTS_DEFAULTS_)

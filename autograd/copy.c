@@ -83,7 +83,7 @@ static void overwrite(const rl_array *target, reel_tensor value) {
 
 static bool check_unrecorded(bool followed) {
     return RL_REQUIRE(
-        !followed || !reel_grad_enabled(), REEL_ERROR_GRADIENT,
+        !followed || !reel_is_grad_enabled(), REEL_ERROR_GRADIENT,
         "the tape cannot record a write to or from a tensor that requires a gradient: "
         "call reel_no_grad first, or use reel_detach");
 }
@@ -111,7 +111,7 @@ reel_status reel_copy_in(reel_tensor x, const void *data, reel_dtype dtype,
 reel_tensor rl_prepare_restore(reel_tensor target, reel_tensor value) {
     const rl_tensor *tensor = rl_tensor_use(target);
     if (!tensor || !check_writable(&tensor->array.layout)) return rl_invalid;
-    reel_tensor prepared = reel_evaluate(rl_on_device(value, tensor->array.storage->device));
+    reel_tensor prepared = reel_materialize(rl_on_device(value, tensor->array.storage->device));
     return rl_settle(tensor->array.storage) ? prepared : rl_invalid;
 }
 

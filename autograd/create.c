@@ -6,13 +6,13 @@ static reel_tensor filled(rl_device *device, reel_dtype dtype, rl_layout layout,
     return rl_wrap(rl_constant(device, dtype, &layout, rounded));
 }
 
-reel_tensor reel_full(reel_shape shape, reel_dtype dtype, double value) {
+reel_tensor reel_full(reel_shape shape, double value, reel_dtype dtype) {
     if (!rl_check_shape(&shape) || !rl_check_dtype(dtype)) return rl_invalid;
     return filled(rl_default_device(), dtype, rl_row_major(&shape), value);
 }
 
-reel_tensor reel_zeros(reel_shape shape, reel_dtype dtype) { return reel_full(shape, dtype, 0); }
-reel_tensor reel_ones(reel_shape shape, reel_dtype dtype) { return reel_full(shape, dtype, 1); }
+reel_tensor reel_zeros(reel_shape shape, reel_dtype dtype) { return reel_full(shape, 0, dtype); }
+reel_tensor reel_ones(reel_shape shape, reel_dtype dtype) { return reel_full(shape, 1, dtype); }
 
 reel_tensor reel_full_like(reel_tensor x, double value) {
     const rl_tensor *model = rl_tensor_use(x);
@@ -23,6 +23,9 @@ reel_tensor reel_full_like(reel_tensor x, double value) {
                                          : rl_dense_like(&layout->shape, layout),
                   value);
 }
+
+reel_tensor reel_zeros_like(reel_tensor x) { return reel_full_like(x, 0); }
+reel_tensor reel_ones_like(reel_tensor x) { return reel_full_like(x, 1); }
 
 static reel_tensor weak(reel_dtype dtype, rl_number value) {
     rl_array array = rl_constant(rl_default_device(), dtype, &(rl_layout){0}, value);

@@ -25,7 +25,7 @@ reel_status rl_backward(reel_tensor loss, const reel_backward_options *options, 
         return reel_error_status();
     rl_pass pass = {.wanted.only = chosen.only,
                     .weighting = {++last_pass, loss_scale, chosen.count},
-                    .keep_graph = chosen.keep_graph};
+                    .retain_graph = chosen.retain_graph};
     rl_run_pass(&pass, tensor, chosen.gradient);
     return reel_error_status();
 }
@@ -73,7 +73,7 @@ reel_status reel_gradients_with(reel_tensor y, const reel_tensor *x, int count,
     rl_pass pass = {{x, count},
                     valid ? rl_calloc((size_t)count, sizeof(rl_tensor *)) : NULL,
                     {.loss_scale = 1, .count = REEL_UNCOUNTED},
-                    chosen.keep_graph || chosen.create_graph,
+                    chosen.retain_graph || chosen.create_graph,
                     chosen.create_graph};
     if (pass.results && rl_tensor_requires_grad(from)) rl_run_pass(&pass, from, chosen.gradient);
     for (int i = 0; pass.results && i < count; i++)

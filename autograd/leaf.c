@@ -64,7 +64,7 @@ void rl_leaf_destroy(rl_leaf *leaf) {
 
 reel_tensor rl_replacement_for(reel_tensor x, reel_tensor value) {
     const rl_tensor *old = rl_tensor_use(x);
-    reel_tensor fresh = reel_detach(reel_evaluate(value));
+    reel_tensor fresh = reel_detach(reel_materialize(value));
     return old && rl_leaf_of(old) ? reel_set_requires_grad(fresh, reel_requires_grad(x)) : fresh;
 }
 
@@ -218,7 +218,7 @@ reel_tensor rl_low_precision(reel_tensor x, reel_dtype dtype) {
     pthread_mutex_unlock(&copy_lock);
     if (copy.storage) return rl_wrap(copy);
 
-    reel_tensor made = reel_evaluate(rl_wrap(rl_defer(RL_CAST, dtype, NULL, &tensor->array, 1)));
+    reel_tensor made = reel_materialize(rl_wrap(rl_defer(RL_CAST, dtype, NULL, &tensor->array, 1)));
     pthread_mutex_lock(&copy_lock);
     rl_array_drop(&leaf->low_copy);
     if (reel_ok()) leaf->low_copy = rl_array_share(rl_array_of(made));

@@ -85,6 +85,19 @@ reel_params reel_params_matching(reel_params params, const char *pattern) {
                : rl_invalid;
 }
 
+reel_params reel_params_without(reel_params params, reel_params other) {
+    const rl_params *self = rl_use(params, &rl_params_class),
+                    *unwanted = rl_use(other, &rl_params_class);
+    if (!self || !unwanted) return rl_invalid;
+    reel_params rest = reel_params_new();
+    for (int i = 0; i < self->list.count; i++) {
+        const rl_param *param = &self->list.items[i];
+        if (rl_index_find(&unwanted->places, param->tensor) < 0)
+            reel_params_add(rest, param->name, param->tensor->object.handle);
+    }
+    return rest;
+}
+
 reel_params reel_params_of_rank(reel_params params, int least, int most) {
     const rl_params *self = rl_use(params, &rl_params_class);
     if (!self || !RL_REQUIRE(least >= 0 && least <= most, REEL_ERROR_ARGUMENT,
@@ -103,6 +116,18 @@ reel_params reel_params_of_rank(reel_params params, int least, int most) {
 int reel_params_count(reel_params params) {
     const rl_params *self = rl_lookup(params, &rl_params_class);
     return self ? self->list.count : 0;
+}
+
+int64_t reel_params_numel(reel_params params) {
+    int64_t total = 0;
+    for (int i = 0; i < reel_params_count(params); i++)
+        total += reel_numel(reel_params_at(params, i));
+    return total;
+}
+
+bool reel_params_has(reel_params params, const char *name) {
+    const rl_params *self = rl_lookup(params, &rl_params_class);
+    return self && rl_params_named(self, name);
 }
 
 static const rl_param *param_at(reel_params params, int index) {
@@ -124,7 +149,7 @@ reel_tensor reel_params_at(reel_params params, int index) {
     return param ? param->tensor->object.handle : rl_invalid;
 }
 
-reel_tensor reel_params_find(reel_params params, const char *name) {
+reel_tensor reel_params_get(reel_params params, const char *name) {
     const rl_params *self = rl_lookup(params, &rl_params_class);
     const rl_param *param = self ? rl_params_named(self, name) : NULL;
     if (!param) reel_fail(REEL_ERROR_ARGUMENT, "no parameter is named '%s'", name ? name : "");

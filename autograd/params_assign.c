@@ -12,7 +12,7 @@ reel_tensor rl_stage(const rl_array *like, reel_tensor value, const char *what) 
                     RL_SHAPE_TEXT(like->layout.shape), RL_SHAPE_TEXT(given->layout.shape)))
         return rl_invalid;
     rl_layout layout = rl_dense_like(&like->layout.shape, &like->layout);
-    return reel_evaluate(rl_wrap(rl_defer(RL_CAST, like->dtype, &layout, given, 1)));
+    return reel_materialize(rl_wrap(rl_defer(RL_CAST, like->dtype, &layout, given, 1)));
 }
 
 /* A GPU compiles the copy of a dtype when it first runs it, and that can fail. */
@@ -48,7 +48,7 @@ reel_status reel_params_assign(reel_params params, reel_params values) {
                        "'%s' is the result of %s, and the tape cannot record a write to it",
                        param->name, source->op->name))
             staged[i] =
-                rl_stage(&param->tensor->array, reel_params_find(values, param->name), param->name);
+                rl_stage(&param->tensor->array, reel_params_get(values, param->name), param->name);
     }
     if (staged) rl_commit(self, staged, self->list.count);
     free(staged);

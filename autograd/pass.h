@@ -11,7 +11,7 @@ typedef struct rl_pass {
      * gradients go to the leaves. */
     rl_tensor **results;
     rl_weighting weighting;
-    bool keep_graph, create_graph;
+    bool retain_graph, create_graph;
     bool is_tapped; /* see tap.h */
     rl_backward_plan plan;
     RL_LIST(rl_object *) held;

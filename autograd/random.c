@@ -88,6 +88,17 @@ reel_tensor reel_randn(reel_shape shape, reel_dtype dtype) {
     return rl_check_shape(&shape) ? rl_draw(RL_NORMAL, dtype, rl_row_major(&shape)) : rl_invalid;
 }
 
+static reel_tensor draw_like(rl_distribution distribution, reel_tensor x) {
+    if (!rl_tensor_use(x)) return rl_invalid;
+    reel_scope scope = reel_scope_open();
+    reel_use_device(reel_device_of(x));
+    reel_shape shape = reel_shape_of(x);
+    return reel_scope_return(scope, rl_draw(distribution, reel_dtype_of(x), rl_row_major(&shape)));
+}
+
+reel_tensor reel_rand_like(reel_tensor x) { return draw_like(RL_UNIFORM, x); }
+reel_tensor reel_randn_like(reel_tensor x) { return draw_like(RL_NORMAL, x); }
+
 reel_tensor reel_randint(reel_shape shape, int64_t low, int64_t high) {
     uint64_t range = (uint64_t)high - (uint64_t)low;
     if (!RL_REQUIRE(low < high && range <= UINT64_C(1) << 53, REEL_ERROR_ARGUMENT,

@@ -76,7 +76,7 @@ void reel_use_device(reel_device device) {
 
 void reel_no_grad(void) { thread.settings.no_grad = true; }
 void reel_enable_grad(void) { thread.settings.no_grad = false; }
-bool reel_grad_enabled(void) { return !thread.settings.no_grad; }
+bool reel_is_grad_enabled(void) { return !thread.settings.no_grad; }
 
 static reel_scope open_scope(bool sealed) {
     begin_thread();

@@ -141,10 +141,13 @@ static void restore_object(saved_object *saved) {
     rl_scope_leave(scope);
 }
 
-void reel_snapshot_restore(reel_snapshot snapshot) {
+reel_status reel_snapshot_restore(reel_snapshot snapshot) {
     rl_snapshot *self = rl_lookup(snapshot, &snapshot_class);
+    if (!self) return REEL_ERROR_HANDLE;
     rl_stashed_error standing;
     rl_stash_error(&standing);
-    for (int i = 0; self && i < self->objects.count; i++) restore_object(&self->objects.items[i]);
+    for (int i = 0; i < self->objects.count; i++) restore_object(&self->objects.items[i]);
+    reel_status own = reel_error_status();
     rl_restore_error(&standing);
+    return own;
 }

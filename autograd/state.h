@@ -27,7 +27,7 @@ typedef struct rl_state_entry {
     void *number; /* the int64_t or double to read or restore */
     int64_t constant;
     rl_share_of_entry share;
-    int64_t packed_columns; /* of the matrix that a quantised weight stands for; else 0 */
+    int64_t packed_columns; /* of the matrix that a quantized weight stands for; else 0 */
     bool is_absent;         /* from the checkpoint that is being loaded; only if it is optional */
 } rl_state_entry;
 

@@ -49,7 +49,7 @@ static void pass_gradient(reel_op_call *call) { call->grad_in[0] = call->grad_ou
 static reel_tensor converted_from(reel_tensor x, rl_array array) {
     static const reel_op conversion = {sizeof(reel_op), "conversion", .backward = pass_gradient};
     reel_tensor result = rl_wrap(array);
-    if (!reel_grad_enabled() || !reel_ok() || !reel_dtype_is_float(array.dtype) ||
+    if (!reel_is_grad_enabled() || !reel_ok() || !reel_dtype_is_float(array.dtype) ||
         !reel_requires_grad(x))
         return result;
     rl_tensor *from = rl_tensor_use(x), *to = rl_tensor_use(result);
@@ -61,7 +61,7 @@ static reel_tensor converted_from(reel_tensor x, rl_array array) {
     return result;
 }
 
-reel_tensor reel_evaluate(reel_tensor x) {
+reel_tensor reel_materialize(reel_tensor x) {
     rl_array_read(rl_array_of(x));
     return reel_ok() ? x : rl_invalid;
 }

@@ -1,4 +1,4 @@
-/* Quantised weights. Each row of a matrix is cut into blocks of 32, the last padded with zeros. A
+/* Quantized weights. Each row of a matrix is cut into blocks of 32, the last padded with zeros. A
  * block is an f16 scale and then its codes, and a weight is scale * code, which f32 holds exactly.
  *
  * int8: 32 signed bytes.

@@ -5,7 +5,7 @@ enum { HEADS = 4, HEAD_WIDTH = 64 };
 
 static reel_tensor operand(int64_t context) {
     reel_tensor x = reel_randn(REEL_SHAPE(1, HEADS, context, HEAD_WIDTH), REEL_F32);
-    return reel_set_requires_grad(reel_evaluate(x), true);
+    return reel_set_requires_grad(reel_materialize(x), true);
 }
 
 int main(void) {
@@ -14,7 +14,7 @@ int main(void) {
         reel_scope scope = reel_scope_open();
         reel_reset_peak_memory(REEL_CPU);
         reel_tensor q = operand(context), k = operand(context), v = operand(context);
-        reel_backward(reel_sum(reel_attention(q, k, v, .causal = true), REEL_ALL_AXES, false));
+        reel_backward(reel_sum_all(reel_attention(q, k, v, .causal = true)));
         double scores = (double)(HEADS * context * context) * sizeof(float);
         printf("%7d  %7.1f  %7.1f\n", (int)context,
                (double)reel_memory(REEL_CPU, REEL_MEMORY_PEAK) / 1e6, scores / 1e6);

@@ -59,7 +59,7 @@ static reel_module new_model(int layers, int64_t width) {
 static void take_step(reel_module model, reel_optim optim, int64_t width) {
     reel_scope step = reel_scope_open();
     reel_tensor y = reel_forward(model, reel_randn(REEL_SHAPE(1, width), REEL_F32));
-    reel_backward(reel_sum(y, REEL_ALL_AXES, false));
+    reel_backward(reel_sum_all(y));
     reel_optim_step(optim);
     reel_scope_close(step);
 }

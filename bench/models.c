@@ -99,7 +99,7 @@ reel_module transformer_model(workload_size size) {
     reel_add_module(parts[0], "tokens", tables.tokens);
     reel_add_parameter(parts[0], "positions", tables.positions);
     for (int i = 1; i <= size.layers; i++)
-        parts[i] = reel_nn_transformer_layer(
+        parts[i] = reel_nn_transformer_encoder_layer(
             size.width, size.heads, .dim_feedforward = 4 * size.width, .activation = reel_gelu_tanh,
             .dropout = 0, .norm_first = true, .batch_first = true, .causal = true);
     parts[size.layers + 1] = reel_nn_layer_norm(size.width);
@@ -113,7 +113,7 @@ reel_module llama_model(workload_size size) {
     reel_module parts[MOST_LAYERS + 3] = {reel_nn_embedding(size.classes, size.width)};
     small_noise(reel_module_tensor(parts[0], "weight"));
     for (int i = 1; i <= size.layers; i++)
-        parts[i] = reel_nn_transformer_layer(
+        parts[i] = reel_nn_transformer_encoder_layer(
             size.width, size.heads, .dim_feedforward = 3 * size.width, .activation = reel_silu,
             .gated = true, .rms_norm = true, .rope_base = 10000, .kv_heads = size.heads / 2,
             .bias = false, .dropout = 0, .norm_first = true, .batch_first = true, .causal = true);

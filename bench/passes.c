@@ -22,8 +22,8 @@ reel_batch chain_operands(workload_size size) {
 
 /* Both results are asked for, since one that nothing reads might never be computed. */
 void forward_and_backward(reel_module model, reel_batch batch) {
-    reel_tensor y = reel_evaluate(reel_forward(model, batch.x));
-    reel_evaluate(reel_gradient(y, batch.x, .gradient = batch.y));
+    reel_tensor y = reel_materialize(reel_forward(model, batch.x));
+    reel_materialize(reel_gradient(y, batch.x, .gradient = batch.y));
 }
 
 void infer_one_sample(reel_module model, reel_batch batch) {

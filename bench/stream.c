@@ -36,7 +36,7 @@ int main(int count, char **arguments) {
                                       reel_nn_linear(HIDDEN, CLASSES));
     reel_optim adamw = reel_adamw(reel_parameters(net), .lr = 1e-4);
     start = seconds_now();
-    reel_loader data = reel_loader_new(set, .batch = BATCH, .shuffle = true,
+    reel_loader data = reel_loader_new(set, .batch_size = BATCH, .shuffle = true,
                                        .prefetch = 2 * workers, .workers = workers ? workers : 1);
     while (reel_ok() && reel_loader_epoch(data) == 0 && reel_loader_steps(data) < most) {
         reel_scope step = reel_scope_open();

@@ -129,7 +129,7 @@ static void fit_with_logs(trainer *run, stopwatch *watch, int64_t steps) {
         reel_to_device(reel_zeros(REEL_SHAPE(size * 1000), REEL_U8), REEL_CPU), NULL);
     reel_fit(.model = run->model, .loss = next_loss, .context = run, .optim = run->optim,
              .amp = run->amp, .steps = steps, .split = false, .jsonl = file, .tensorboard = folder,
-             .loader = reel_loader_new(samples, .batch = size, .sharding = REEL_UNSHARDED),
+             .loader = reel_loader_new(samples, .batch_size = size, .sharding = REEL_UNSHARDED),
              .log_steps = STEPS_TO_A_LINE, .stop = reel_stop_new(), .watchdog = reel_watchdog_new(),
              .on_step = watch_step, .callback_context = watch);
     if (has_folder) nftw(folder, remove_entry, 2, FTW_DEPTH | FTW_PHYS);

@@ -1,6 +1,6 @@
 /* Loading weights reads and converts every value first, which can fail, and then writes them all.
  */
-#include "autograd/ops/tensor/quantised.h"
+#include "autograd/ops/tensor/quantized.h"
 #include "autograd/params.h"
 #include "base/options.h"
 #include "checkpoint/weights_match.h"
@@ -30,7 +30,7 @@ static bool is_lost(reel_tensor value, reel_tensor converted) {
 
 static reel_tensor converted(reel_tensor value, reel_dtype dtype, const char *stored,
                              const char *path) {
-    reel_tensor result = reel_evaluate(reel_cast(value, dtype));
+    reel_tensor result = reel_materialize(reel_cast(value, dtype));
     if (reel_dtype_of(value) != dtype && is_lost(value, result))
         reel_fail(REEL_ERROR_DTYPE,
                   "%s in %s has a value that does not fit in %s, so nothing was loaded",
@@ -38,7 +38,7 @@ static reel_tensor converted(reel_tensor value, reel_dtype dtype, const char *st
     return result;
 }
 
-/* For a quantised weight, only the packed bytes outlast the call. */
+/* For a quantized weight, only the packed bytes outlast the call. */
 static reel_tensor read_weight(reel_archive archive, const char *path, const rl_weight_pair *pair,
                                const rl_state_entry *entry) {
     reel_scope scope = reel_scope_open();
@@ -47,7 +47,7 @@ static reel_tensor read_weight(reel_archive archive, const char *path, const rl_
     if (!pair->is_plain) value = converted(value, rl_entry_dtype(entry), pair->stored, path);
     if (pair->transposed) value = reel_transpose(value, 0, 1);
     if (pair->is_plain)
-        value = rl_quantise(value, rl_packed_format(entry->tensor), RL_PRINTABLE(pair->stored));
+        value = rl_quantize(value, rl_packed_format(entry->tensor), RL_PRINTABLE(pair->stored));
     if (entry->tensor) value = reel_to_device(value, reel_device_of(entry->tensor));
     return reel_scope_return(scope, value);
 }

@@ -11,7 +11,7 @@ static int64_t stored_rank(reel_archive archive, const rl_target *target) {
     const char *group = strcmp(reel_archive_format(archive), "checkpoint") == 0 ? "model" : NULL;
     size_t length = strlen(target->prefix);
     for (int i = 0; i < reel_archive_count(archive); i++) {
-        reel_entry entry = reel_archive_entry(archive, i);
+        reel_entry entry = reel_archive_at(archive, i);
         const char *name = rl_name_after(entry.name, group);
         if (name && strncmp(name, target->prefix, length) == 0 &&
             strcmp(name + length, "lora_A") == 0 && entry.shape.rank == 2 && entry.shape.dim[1] > 0)

@@ -85,7 +85,7 @@ static void match_entries(matching *self, reel_archive archive, const char *path
     if (!group && strcmp(reel_archive_format(archive), "checkpoint") == 0) group = "model";
     int count = reel_archive_count(archive), chosen = 0;
     for (int i = 0; i < count && reel_ok(); i++) {
-        reel_entry stored = reel_archive_entry(archive, i);
+        reel_entry stored = reel_archive_at(archive, i);
         const char *theirs = rl_name_after(stored.name, group);
         if (theirs) theirs = rl_name_after(theirs, options->prefix);
         if (theirs) match_entry(self, stored, theirs);
@@ -94,7 +94,7 @@ static void match_entries(matching *self, reel_archive archive, const char *path
     if (count > 0 && chosen == 0)
         reel_fail(REEL_ERROR_FORMAT, "%s has no name under \"%s%s%s\": its first is %s", path,
                   group ? group : "", group ? "/" : "", options->prefix ? options->prefix : "",
-                  reel_printable(reel_archive_entry(archive, 0).name, (char[256]){0}, 256));
+                  reel_printable(reel_archive_at(archive, 0).name, (char[256]){0}, 256));
 }
 
 static void note_missing(matching *self) {

@@ -11,7 +11,7 @@ typedef struct rl_weight_pair {
     const char *stored; /* the archive's name for it */
     int target;         /* in the state; all the names of a tied weight have the first one's */
     bool transposed;
-    bool is_plain; /* the file has a matrix, and the target is that matrix quantised */
+    bool is_plain; /* the file has a matrix, and the target is that matrix quantized */
 } rl_weight_pair;
 
 typedef RL_LIST(rl_weight_pair) rl_weight_pairs;

@@ -91,14 +91,14 @@ static void copy(const input *file, const char *out, const reel_write_options *o
         reel_fail(REEL_ERROR_ARGUMENT,
                   "a .npy file holds one tensor, not %d: choose one with --tensor, or write .npz",
                   count);
-    reel_write_named_with(out, taken, count, options);
+    reel_write_named_with(taken, count, out, options);
     free(taken);
 }
 
 static void convert(char **operands) {
     reel_dtype dtype = parse_dtype(dtype_name);
     reel_write_options options = {
-        .size = sizeof options,
+        .struct_size = sizeof options,
         .dtype = dtype == REEL_I64 ? REEL_AUTO : dtype,
         .shard_bytes = shard_size ? parse_amount("--shard-size", shard_size, true) : 0,
     };

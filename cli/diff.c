@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-static reel_diff_options options = {.size = sizeof options, REEL_DIFF_DEFAULTS_()};
+static reel_diff_options options = {.struct_size = sizeof options, REEL_DIFF_DEFAULTS_()};
 static const char *mode, *precision, *relative, *absolute, *steps, *rank, *as_json, *html;
 
 static const flag flags[] = {
@@ -60,8 +60,8 @@ static bool diff(char **operands) {
     if (rank) options.rank = parse_amount("--rank", rank, false);
     if (html) check_page_name(html);
     reel_diff found = reel_diff_files_with(operands[0], operands[1], &options);
-    if (html) reel_diff_save(found, REEL_DIFF_HTML, html);
-    reel_diff_print(found, as_json ? REEL_DIFF_JSON : REEL_DIFF_TEXT, stdout);
+    if (html) reel_diff_save(found, html, REEL_DIFF_HTML);
+    reel_diff_print(found, stdout, as_json ? REEL_DIFF_JSON : REEL_DIFF_TEXT);
     return reel_diff_equal(found);
 }
 

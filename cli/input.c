@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-static reel_csv_options csv = {.size = sizeof csv};
+static reel_csv_options csv = {.struct_size = sizeof csv};
 static const char *header, *skip;
 
 const flag csv_flags[] = {
@@ -49,7 +49,7 @@ input open_input(const char *path, reel_dtype table_dtype) {
 bool is_checkpoint(const input *file) { return strcmp(file->format, "checkpoint") == 0; }
 
 reel_entry input_entry(const input *file, int index) {
-    if (file->archive) return reel_archive_entry(file->archive, index);
+    if (file->archive) return reel_archive_at(file->archive, index);
     reel_dtype dtype = reel_dtype_of(file->table);
     return (reel_entry){"value", reel_shape_of(file->table), dtype, reel_dtype_name(dtype)};
 }
@@ -58,7 +58,7 @@ reel_tensor read_input(const input *file, const char *name, int64_t first, int64
     if (file->table)
         return count < 0 ? file->table : reel_slice(file->table, 0, first, first + count, 1);
     return count < 0 ? reel_archive_read(file->archive, name)
-                     : reel_archive_read_rows(file->archive, name, first, count);
+                     : reel_archive_read_rows(file->archive, name, first, first + count);
 }
 
 reel_dtype parse_dtype(const char *name) {

@@ -9,6 +9,8 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wvla>"
                     "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>"
                     "$<$<COMPILE_LANGUAGE:C>:-Wno-missing-field-initializers>")
+# A project that includes Reel may have no build type, which would leave the kernels unoptimised.
+add_compile_options("$<$<AND:$<COMPILE_LANGUAGE:C>,$<CONFIG:>>:-O3>")
 if(REEL_WERROR)
   add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Werror>")
 endif()

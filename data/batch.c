@@ -65,7 +65,7 @@ reel_batch rl_deliver(const rl_recipe *recipe, reel_params fields, int64_t size)
     return reel_ok() ? batch : RL_FAILED_BATCH;
 }
 
-reel_tensor reel_field(reel_batch batch, const char *name) {
+reel_tensor reel_batch_field(reel_batch batch, const char *name) {
     if (!name) name = "";
     reel_tensor field = find(batch.fields, name);
     if (field || !reel_ok()) return field ? field : rl_invalid;

@@ -137,7 +137,7 @@ static void add_lengths(const stack *all, const reel_padding *rule, reel_params 
         length[i] = array_at(all, i, rule->field)->layout.shape.dim[0];
     if (rule->lengths) reel_params_add(batch, rule->lengths, lengths);
     if (!rule->mask) return;
-    reel_tensor places = reel_arange(reel_size(reel_params_find(batch, rule->field), 1), REEL_I64);
+    reel_tensor places = reel_arange(reel_size(reel_params_get(batch, rule->field), 1), REEL_I64);
     reel_params_add(batch, rule->mask, reel_ge(places, reel_unsqueeze(lengths, 1)));
 }
 

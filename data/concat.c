@@ -26,7 +26,8 @@ static void destroy(rl_dataset *dataset) { free(((concatenation *)dataset)->ends
 
 /* Otherwise one label would mean two things. */
 static void check_classes(const reel_dataset *datasets, int i) {
-    int64_t count = reel_dataset_classes(datasets[0]), own = reel_dataset_classes(datasets[i]);
+    int64_t count = reel_dataset_class_count(datasets[0]),
+            own = reel_dataset_class_count(datasets[i]);
     if (own != count)
         reel_fail(REEL_ERROR_ARGUMENT,
                   "dataset 0 names %" PRId64 " classes, but dataset %d names %" PRId64, count, i,

@@ -5,7 +5,7 @@
 #include "data/dataset.h"
 
 static void copy_classes(reel_dataset from, rl_csv_names *names) {
-    int64_t count = reel_dataset_classes(from);
+    int64_t count = reel_dataset_class_count(from);
     RL_REQUIRE(count > 0, REEL_ERROR_ARGUMENT, "the dataset in classes_of has no class names");
     for (int64_t label = 0; reel_ok() && label < count; label++)
         rl_csv_add_name(names, reel_dataset_class_name(from, label));

@@ -51,7 +51,7 @@ static const rl_dataset *owner_of_classes(reel_dataset dataset) {
     return self;
 }
 
-int64_t reel_dataset_classes(reel_dataset dataset) {
+int64_t reel_dataset_class_count(reel_dataset dataset) {
     const rl_dataset *owner = owner_of_classes(dataset);
     return owner ? owner->class_names.count : 0;
 }

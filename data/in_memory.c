@@ -41,7 +41,7 @@ static bool check_field(reel_tensor field, const char *name, reel_tensor first,
 
 /* The same memory, computed and off the tape, under a handle that no list has yet. */
 static reel_tensor alias_of(reel_tensor x) {
-    return reel_evaluate(rl_wrap(rl_array_share(rl_array_of(x))));
+    return reel_materialize(rl_wrap(rl_array_share(rl_array_of(x))));
 }
 
 reel_dataset reel_dataset_of_fields(reel_params fields) {

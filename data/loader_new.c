@@ -8,8 +8,8 @@
 static bool check_options(const reel_loader_options *o, int64_t samples) {
     return RL_REQUIRE((unsigned)o->sharding <= REEL_UNSHARDED, REEL_ERROR_ARGUMENT,
                       "%d is not a reel_sharding", (int)o->sharding) &&
-           RL_REQUIRE(o->batch > 0, REEL_ERROR_ARGUMENT,
-                      "a loader's batch must be at least 1, not %" PRId64, o->batch) &&
+           RL_REQUIRE(o->batch_size > 0, REEL_ERROR_ARGUMENT,
+                      "a loader's batch_size must be at least 1, not %" PRId64, o->batch_size) &&
            RL_REQUIRE(!o->shuffle || !o->weights, REEL_ERROR_ARGUMENT,
                       "give a loader .shuffle or .weights, not both") &&
            RL_REQUIRE(samples != REEL_ENDLESS || (!o->shuffle && !o->weights), REEL_ERROR_ARGUMENT,
@@ -26,10 +26,10 @@ static bool check_options(const reel_loader_options *o, int64_t samples) {
 static bool check_length(const reel_loader_options *options, int64_t samples) {
     return RL_REQUIRE(samples > 0, REEL_ERROR_ARGUMENT,
                       "a loader needs samples, and the dataset is empty") &&
-           RL_REQUIRE(!options->drop_last || options->batch <= samples, REEL_ERROR_ARGUMENT,
+           RL_REQUIRE(!options->drop_last || options->batch_size <= samples, REEL_ERROR_ARGUMENT,
                       "drop_last leaves no batch: the batch is %" PRId64
                       ", and the dataset has %" PRId64 " samples",
-                      options->batch, samples);
+                      options->batch_size, samples);
 }
 
 /* With other options, the ranks' epochs would end at different steps, or their checkpoints would
@@ -43,7 +43,7 @@ static void compare_with_ranks(const rl_ranks *ranks, const reel_loader_options 
         double value;
     } own[IF_SHARDED] = {
         {"sharding", o->sharding},
-        {"batch", (double)o->batch},
+        {"batch", (double)o->batch_size},
         {"drop_last", o->drop_last},
         {"allow_other_data", o->allow_other_data},
         {"use of weights", o->weights != NULL},
@@ -90,7 +90,7 @@ static void start_prefetching(rl_loader *self, const reel_loader_options *option
 
 /* All that one rank can do alone, and can fail at. */
 static void prepare(rl_loader *self, rl_dataset *dataset, const reel_loader_options *options) {
-    rl_dataset_check_order(dataset, options->batch, options->shuffle || options->weights);
+    rl_dataset_check_order(dataset, options->batch_size, options->shuffle || options->weights);
     self->recipe.dataset = rl_hold(dataset);
     self->recipe.shuffle = options->shuffle;
     if (options->weights) self->recipe.weights = rl_weights_read(options->weights, dataset->size);
@@ -113,7 +113,7 @@ reel_loader reel_loader_new_with(reel_dataset dataset, const reel_loader_options
     if (self) prepare(self, samples, &chosen);
     meet_ranks(self ? self : &(rl_loader){0}, &chosen);
     if (!self || !check_length(&chosen, self->length)) return rl_invalid;
-    self->batch = RL_MIN(chosen.batch, RL_MIN(self->length, RL_MAX_SAMPLES));
+    self->batch = RL_MIN(chosen.batch_size, RL_MIN(self->length, RL_MAX_SAMPLES));
     self->data_then = self->data;
     return rl_handle_of(self);
 }

@@ -38,7 +38,7 @@ static void run(const rl_recipe *recipe, job *task) {
     reel_scope scope = rl_scope_enter();
     reel_params fields = rl_make_fields(recipe, &task->ticket);
     for (int i = 0; reel_ok() && i < reel_params_count(fields); i++)
-        reel_evaluate(reel_params_at(fields, i));
+        reel_materialize(reel_params_at(fields, i));
     task->fields = rl_hold(rl_use(fields, NULL));
     rl_scope_leave(scope);
     rl_stash_error(&task->error);

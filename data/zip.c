@@ -72,8 +72,8 @@ reel_dataset reel_dataset_zip(reel_dataset first, reel_dataset second) {
     self->size = a->size;
     rl_dataset_add_part(self, a);
     rl_dataset_add_part(self, b);
-    if (reel_dataset_classes(first) == 0)
-        for (int64_t label = 0; label < reel_dataset_classes(second); label++)
+    if (reel_dataset_class_count(first) == 0)
+        for (int64_t label = 0; label < reel_dataset_class_count(second); label++)
             rl_dataset_add_class(self, reel_dataset_class_name(second, label));
     return rl_handle_of(self);
 }

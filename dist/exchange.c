@@ -102,7 +102,7 @@ static reel_tensor combine_squares(rl_optim_peers *peers, reel_tensor squares) {
     if (!rl_check_joined(self)) return rl_invalid;
     if (!self->buckets.optim->is_sharded && reel_world_rank() > 0)
         squares = reel_full_like(squares, 0);
-    return reel_evaluate(rl_sum_tensor("the gradients' norm", squares));
+    return reel_materialize(rl_sum_tensor("the gradients' norm", squares));
 }
 
 static reel_tensor gradient_norm(rl_optim_peers *peers) {

@@ -83,10 +83,11 @@ static int train_and_test(flags *given) {
     reel_module net = network();
     reel_amp amp = amp_for(net);
     reel_optim adamw = reel_adamw(reel_parameters(net), .lr = 3e-3, .weight_decay = 0.01);
-    reel_loader data =
-        reel_loader_new(train_set, .batch = given->batch, .shuffle = true, .seed = given->seed);
-    reel_loader test = reel_loader_new(test_set, .batch = (int64_t)TEST_BATCH * reel_world_size());
-    reel_one_cycle(adamw, EPOCHS * reel_loader_batches(data));
+    reel_loader data = reel_loader_new(train_set, .batch_size = given->batch, .shuffle = true,
+                                       .seed = given->seed);
+    reel_loader test =
+        reel_loader_new(test_set, .batch_size = (int64_t)TEST_BATCH * reel_world_size());
+    reel_one_cycle_lr(adamw, EPOCHS * reel_loader_batches(data));
 
     reel_fit_result result =
         train(given,

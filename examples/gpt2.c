@@ -1,5 +1,5 @@
 /* Fine-tunes a pretrained GPT-2 on a text file, samples from it, and exports it for `transformers`.
- * Its linears can be quantised, and tuned through LoRA adapters. Under mpirun or srun, the ranks
+ * Its linears can be quantized, and tuned through LoRA adapters. Under mpirun or srun, the ranks
  * share each batch. */
 #include "gpt2_adapters.h"
 #include "gpt2_folder.h"
@@ -84,8 +84,8 @@ static reel_fit_result fine_tune(gpt_run *run, reel_module model) {
 /* `transformers` takes neither packed weights nor adapters, so an export has them in its f32. */
 static void finish_weights(const gpt_run *run, reel_module model) {
     if (lora.save_path && reel_world_rank() == 0)
-        reel_write_tensors(lora.save_path, reel_lora_state(model));
-    if (export_path) reel_dequantise_linears(model, REEL_F32);
+        reel_write_tensors(reel_lora_state(model), lora.save_path);
+    if (export_path) reel_dequantize_linears(model, REEL_F32);
     if (!run->adapters || !(export_path || lora.merge)) return;
     reel_merge_lora(model);
     if (run->given->data) print_loss(run, "merged");
@@ -115,7 +115,7 @@ static int use_model(const flags *given, gpt2_folder *folder) {
     if (leads && export_path && !given->dry_run) prepare_export(folder->path, export_path);
     folder->config.dropout = dropout;
     folder->config.recompute = recompute;
-    folder->config.quantised = recipe.quantised;
+    folder->config.quantized = recipe.quantized;
     reel_module model = gpt2_load(folder);
     if (leads && weight_format) print_weight_memory(model, &folder->config);
     reel_seed(given->seed);
@@ -132,7 +132,7 @@ static int use_model(const flags *given, gpt2_folder *folder) {
 
 int main(int argc, char **argv) {
     flags given = flags_parse(argc, argv, &example);
-    recipe.quantised = parse_weight_format(weight_format);
+    recipe.quantized = parse_weight_format(weight_format);
     check_adapter_flags(&lora, &given);
     if (!reel_ok()) flags_refuse(given.program);
     reel_scope all = reel_scope_open();

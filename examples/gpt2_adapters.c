@@ -43,7 +43,7 @@ void print_weight_memory(reel_module model, const gpt_config *config) {
     reel_device device = reel_default_device();
     if (reel_ok())
         fprintf(stderr,
-                "The quantised linears take %.1f MiB, %.4f of their f32 size. The model takes "
+                "The quantized linears take %.1f MiB, %.4f of their f32 size. The model takes "
                 "%.1f MiB, and loading it took %.1f MiB\n",
                 bytes / mib, bytes / plain, (double)reel_memory(device, REEL_MEMORY_LIVE) / mib,
                 (double)reel_memory(device, REEL_MEMORY_PEAK) / mib);

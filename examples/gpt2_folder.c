@@ -90,7 +90,7 @@ static void check_size(const gpt2_folder *folder) {
     reel_archive file = reel_archive_open(folder->path);
     int tensors = reel_archive_count(file);
     for (int i = 0; i < tensors; i++) {
-        reel_shape shape = reel_archive_entry(file, i).shape;
+        reel_shape shape = reel_archive_at(file, i).shape;
         if (shape.rank == 2) stored += (double)(shape.dim[0] * shape.dim[1]);
     }
     if (needed > stored || c->layers > tensors)
@@ -117,9 +117,9 @@ static void export_settings(json_t *settings, const char *path) {
 }
 
 void gpt2_export(const gpt2_folder *source, reel_module model, const char *path) {
-    reel_write_tensors(INSIDE(path, "model.safetensors"),
-                       reel_export_weights(model, .prefix = "transformer", .rename = names,
-                                           .transpose = stored_as_in_by_out));
+    reel_write_tensors(reel_export_weights(model, .prefix = "transformer", .rename = names,
+                                           .transpose = stored_as_in_by_out),
+                       INSIDE(path, "model.safetensors"));
     export_settings(source->settings, path);
     write_inside(path, "vocab.json", source->vocabulary.data, (size_t)source->vocabulary.length);
     write_inside(path, "merges.txt", source->merges.data, (size_t)source->merges.length);

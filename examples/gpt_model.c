@@ -16,17 +16,17 @@ static reel_tensor forward(void *self, reel_tensor tokens) {
     return reel_forward(m->head, reel_forward(m->norm, x));
 }
 
-/* Each is quantised as soon as it is made, so that they are never all in f32. */
+/* Each is quantized as soon as it is made, so that they are never all in f32. */
 static reel_module blocks(const gpt_config *c) {
     reel_module *each = calloc((size_t)c->layers, sizeof(reel_module));
     if (!each) reel_fail(REEL_ERROR_MEMORY, "out of memory for the list of layers");
     for (int i = 0; each && i < c->layers && reel_ok(); i++) {
-        each[i] = reel_nn_transformer_layer(
+        each[i] = reel_nn_transformer_encoder_layer(
             c->width, c->heads, .dim_feedforward = 4 * c->width, .activation = reel_gelu_tanh,
             .dropout = c->dropout, .layer_norm_eps = c->norm_eps, .bias = c->bias,
             .norm_first = true, .batch_first = true, .causal = true);
         reel_set_recompute(each[i], c->recompute);
-        if (c->quantised != REEL_AUTO) reel_quantise_linears(each[i], .format = c->quantised);
+        if (c->quantized != REEL_AUTO) reel_quantize_linears(each[i], .format = c->quantized);
     }
     reel_module all = reel_sequential_of(each, (int)c->layers);
     free(each);

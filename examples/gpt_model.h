@@ -9,7 +9,7 @@ typedef struct gpt_config {
     double dropout, norm_eps;
     bool bias;
     bool recompute;       /* keep only each block's input for backward */
-    reel_dtype quantised; /* the format of the blocks' linears; REEL_AUTO to keep them plain */
+    reel_dtype quantized; /* the format of the blocks' linears; REEL_AUTO to keep them plain */
 } gpt_config;
 
 /* From tokens [B, T] to logits [B, T, vocabulary]. Under a KV cache, they follow those it holds. */

@@ -9,7 +9,7 @@ static void list_recipe(void *context, reel_visitor *visitor) {
     reel_visit_constant(visitor, "context", run->recipe.context);
     reel_visit_constant(visitor, "heads", run->recipe.heads);
     reel_visit_constant(visitor, "text_checksum", run->recipe.text_checksum);
-    if (run->adapters) reel_visit_constant(visitor, "quantised", run->recipe.quantised);
+    if (run->adapters) reel_visit_constant(visitor, "quantized", run->recipe.quantized);
 }
 
 void gpt_set_text(gpt_run *run, reel_tensor tokens, const char *unit) {
@@ -59,7 +59,7 @@ static reel_tensor following_windows(const gpt_run *run, int64_t first) {
 }
 
 static reel_loader loader_of(const gpt_run *run, reel_tensor windows) {
-    return reel_loader_new(reel_dataset_of(windows, NULL), .batch = run->given->batch);
+    return reel_loader_new(reel_dataset_of(windows, NULL), .batch_size = run->given->batch);
 }
 
 void gpt_prepare(gpt_run *run, reel_module model) {
@@ -73,7 +73,7 @@ void gpt_prepare(gpt_run *run, reel_module model) {
     reel_optim adamw = reel_adamw(params, .lr = run->recipe.peak_rate, .beta2 = 0.99,
                                   .weight_decay = 0.1, .clip_norm = 1);
     reel_optim_group(adamw, reel_params_of_rank(params, 0, 1), .weight_decay = 0);
-    reel_cosine(adamw, steps, .warmup = steps / 20, .final_factor = 0.1);
+    reel_cosine_lr(adamw, steps, .warmup_steps = steps / 20, .final_factor = 0.1);
     run->plan = reel_fit_plan(.model = model, .loss = loss_of, .context = run, .optim = adamw,
                               .amp = amp, .loader = data, .steps = steps, .validation = held_out,
                               .saved_model = run->adapters ? reel_lora_state(model) : NULL,

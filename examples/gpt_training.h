@@ -10,7 +10,7 @@ typedef struct gpt_recipe {
     int64_t steps, context, heads, text_checksum;
     double peak_rate;
     int64_t validation_windows; /* at most */
-    reel_dtype quantised;       /* as in gpt_config */
+    reel_dtype quantized;       /* as in gpt_config */
 } gpt_recipe;
 
 /* The caller sets the first two fields, and may set the third. */

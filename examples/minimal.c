@@ -10,7 +10,7 @@ int main(void) {
     reel_optim adamw = reel_adamw(reel_parameters(net), .lr = 1e-3, .clip_norm = 1);
     reel_amp amp = reel_amp_new(.dtype = REEL_F16);
     reel_dataset set = reel_dataset_idx(DATA "images-idx3-ubyte.gz", DATA "labels-idx1-ubyte.gz");
-    reel_loader data = reel_loader_new(set, .batch = 100, .shuffle = true);
+    reel_loader data = reel_loader_new(set, .batch_size = 100, .shuffle = true);
     reel_checkpoint run =
         reel_checkpoint_new("run.h5", .model = net, .optim = adamw, .amp = amp, .loader = data);
     reel_checkpoint_resume(run);

@@ -14,7 +14,7 @@ static reel_tensor sine(reel_tensor x) { return reel_sin(reel_mul(x, reel_scalar
 
 /* Each y depends on its own x alone, so the gradient of their sum holds every derivative. */
 static reel_tensor derivative(reel_tensor y, reel_tensor x) {
-    return reel_gradient(reel_sum(y, REEL_ALL_AXES, false), x, .create_graph = true);
+    return reel_gradient(reel_sum_all(y), x, .create_graph = true);
 }
 
 int main(void) {
@@ -24,7 +24,7 @@ int main(void) {
         reel_sequential(reel_nn_linear(1, WIDTH), reel_nn_tanh(), reel_nn_linear(WIDTH, WIDTH),
                         reel_nn_tanh(), reel_nn_linear(WIDTH, 1));
     reel_optim adam = reel_adam(reel_parameters(net), .lr = 1e-2);
-    reel_cosine(adam, STEPS);
+    reel_cosine_lr(adam, STEPS);
 
     while (reel_ok() && reel_optim_steps(adam) < STEPS) {
         reel_scope step = reel_scope_open();

@@ -36,14 +36,14 @@ static const usage example = {
 static reel_loader loader_of(reel_dataset pictures, const flags *given, bool to_train) {
     reel_prepare_options how = resnet18_preparing(to_train ? REEL_AUGMENT_ZOOM : REEL_AUGMENT_NONE);
     return reel_loader_new(reel_dataset_prepare_images_with(pictures, own.side, &how),
-                           .batch = given->batch, .shuffle = to_train, .seed = given->seed,
+                           .batch_size = given->batch, .shuffle = to_train, .seed = given->seed,
                            .prefetch = (int)own.workers, .workers = (int)own.workers);
 }
 
 /* `test` is NULL if nothing is held out. */
 static reel_partition read_pictures(const flags *given) {
     reel_dataset all = reel_dataset_images(given->data);
-    if (reel_dataset_classes(all) < 2)
+    if (reel_dataset_class_count(all) < 2)
         reel_fail(REEL_ERROR_FORMAT, "%s has one sub-folder, and so nothing to tell apart",
                   given->data);
     if (own.test_data)
@@ -65,7 +65,7 @@ typedef struct classifier {
 /* FNV-1a, of the names and their terminators. */
 static int64_t hash_of_classes(reel_dataset pictures) {
     uint32_t hash = 2166136261U;
-    for (int64_t label = 0; label < reel_dataset_classes(pictures); label++) {
+    for (int64_t label = 0; label < reel_dataset_class_count(pictures); label++) {
         const char *at = reel_dataset_class_name(pictures, label);
         do hash = (hash ^ (unsigned char)*at) * 16777619U;
         while (*at++);
@@ -104,9 +104,9 @@ static reel_fit_options plan(classifier *run) {
     reel_amp amp = amp_for(run->net);
     reel_optim adamw = reel_adamw(reel_parameters(run->net), .lr = own.lr);
     reel_loader data = loader_of(run->pictures.train, run->given, true);
-    reel_one_cycle(adamw, own.epochs * reel_loader_batches(data));
+    reel_one_cycle_lr(adamw, own.epochs * reel_loader_batches(data));
     reel_fit_options how =
-        reel_fit_plan(.model = run->net, .loss = reel_class_loss, .optim = adamw, .amp = amp,
+        reel_fit_plan(.model = run->net, .loss = reel_fit_class_loss, .optim = adamw, .amp = amp,
                       .loader = data, .epochs = own.epochs, .validate_epochs = 0,
                       .state = reel_stateful_new(list_recipe, run));
     if (!run->pictures.test) return how;
@@ -120,7 +120,7 @@ static reel_fit_result fine_tune(classifier *run, const resnet18_folder *weights
     bool exports = own.export && reel_world_rank() == 0 && !run->given->dry_run;
     run->pictures = read_pictures(run->given);
     reel_seed(run->given->seed);
-    run->net = resnet18_load(weights, reel_dataset_classes(run->pictures.train));
+    run->net = resnet18_load(weights, reel_dataset_class_count(run->pictures.train));
     if (exports) prepare_export(own.model, own.export);
     reel_fit_result result = train(run->given, plan(run));
     if (!has_result(result)) return result;

@@ -53,7 +53,7 @@ reel_prepare_options resnet18_preparing(reel_augment augment) {
 /* JSON holds only valid UTF-8, which a folder's name need not be. */
 static json_t *class_names(reel_dataset pictures) {
     json_t *names = json_array();
-    for (int64_t label = 0; label < reel_dataset_classes(pictures); label++) {
+    for (int64_t label = 0; label < reel_dataset_class_count(pictures); label++) {
         char name[1024];
         reel_printable(reel_dataset_class_name(pictures, label), name, sizeof name);
         json_array_append_new(names, json_string(name));
@@ -69,9 +69,9 @@ void resnet18_export(const char *path, reel_module model, int64_t side, reel_dat
                               how.crop_fraction, "mean", mean[0], mean[1], mean[2], "std", std[0],
                               std[1], std[2], "first_conv", "conv1", "classifier", "fc");
     json_t *settings = json_pack("{s:s, s:i, s:o, s:o}", "architecture", "resnet18", "num_classes",
-                                 (int)reel_dataset_classes(pictures), "label_names",
+                                 (int)reel_dataset_class_count(pictures), "label_names",
                                  class_names(pictures), "pretrained_cfg", input);
-    reel_write_tensors(INSIDE(path, "model.safetensors"), model);
+    reel_write_tensors(model, INSIDE(path, "model.safetensors"));
     write_settings(path, settings);
     json_decref(settings);
 }

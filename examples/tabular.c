@@ -76,14 +76,14 @@ static const char *parse_flags(int argc, char **argv, reel_csv_options *csv, uin
 }
 
 static reel_batch all_of(reel_dataset rows) {
-    return reel_loader_next(reel_loader_new(rows, .batch = reel_dataset_size(rows)));
+    return reel_loader_next(reel_loader_new(rows, .batch_size = reel_dataset_size(rows)));
 }
 
 /* Each column of `values`, less the mean of that of `reference` and over its deviation. */
 static reel_tensor standardised(reel_tensor values, reel_tensor reference) {
     reference = reel_cast(reference, REEL_F64);
     reel_tensor deviation = reel_std(reference, REEL_AXES(0), 0, false);
-    if (!isfinite(reel_item(reel_sum(deviation, REEL_ALL_AXES, false))))
+    if (!isfinite(reel_item(reel_sum_all(deviation))))
         reel_fail(REEL_ERROR_FORMAT, "the table has values that are not finite");
     reel_tensor varies =
         reel_gt(reel_max(reference, REEL_AXES(0), false), reel_min(reference, REEL_AXES(0), false));
@@ -100,20 +100,18 @@ static reel_module fit(reel_tensor x, reel_tensor y, int64_t classes, uint64_t s
                                       reel_nn_linear(WIDTH, WIDTH), reel_nn_relu(),
                                       reel_nn_linear(WIDTH, classes ? classes : reel_size(y, 1)));
     reel_optim adamw = reel_adamw(reel_parameters(net), .lr = 3e-3, .weight_decay = 0.1);
-    reel_cosine(adamw, STEPS);
+    reel_cosine_lr(adamw, STEPS);
     reel_loader data =
-        reel_loader_new(reel_dataset_of(x, y), .batch = BATCH, .shuffle = true, .seed = seed);
-    reel_fit(.model = net, .loss = classes ? reel_class_loss : reel_squared_loss, .optim = adamw,
-             .loader = data, .steps = STEPS, .progress = false);
+        reel_loader_new(reel_dataset_of(x, y), .batch_size = BATCH, .shuffle = true, .seed = seed);
+    reel_fit(.model = net, .loss = classes ? reel_fit_class_loss : reel_fit_mse_loss,
+             .optim = adamw, .loader = data, .steps = STEPS, .progress = false);
     return net;
 }
 
-static double mean_of(reel_tensor x) {
-    return reel_item(reel_mean(reel_cast(x, REEL_F64), REEL_ALL_AXES, false));
-}
+static double mean_of(reel_tensor x) { return reel_item(reel_mean_all(reel_cast(x, REEL_F64))); }
 
 static void classify(reel_batch train, reel_batch held, reel_dataset all, uint64_t seed) {
-    int64_t classes = reel_dataset_classes(all);
+    int64_t classes = reel_dataset_class_count(all);
     reel_module net = fit(standardised(train.x, train.x), train.y, classes, seed);
     reel_tensor guesses = reel_argmax(reel_forward(net, standardised(held.x, train.x)), 1, false);
     double accuracy = mean_of(reel_eq(guesses, held.y));
@@ -138,7 +136,7 @@ static void regress(reel_batch train, reel_batch held, uint64_t seed) {
 }
 
 int main(int argc, char **argv) {
-    reel_csv_options csv = {.size = sizeof csv, .y = "-1"};
+    reel_csv_options csv = {.struct_size = sizeof csv, .y = "-1"};
     uint64_t seed = 0;
     const char *path = parse_flags(argc, argv, &csv, &seed);
     reel_scope scope = reel_scope_open();
@@ -152,7 +150,7 @@ int main(int argc, char **argv) {
         return reel_scope_close(scope) == REEL_ERROR_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE;
     printf("features=%d training_rows=%ld validation_rows=%ld\n", (int)reel_size(train.x, 1),
            (long)train.size, (long)held.size);
-    if (reel_dataset_classes(all) > 0)
+    if (reel_dataset_class_count(all) > 0)
         classify(train, held, all, seed);
     else {
         if (reel_dtype_of(train.y) == REEL_I64)

@@ -43,9 +43,9 @@ static void announce(reel_amp amp) {
 /* With nowhere to save, a signal might as well end the process. The budget began with that. */
 static reel_stop stop_for(const flags *given) {
     if (!given->checkpoint) return NULL;
-    if (given->time_budget == 0) return reel_stop_new(.signals = true);
+    if (given->time_budget == 0) return reel_stop_new(.catch_signals = true);
     double left = fmax(given->time_budget - (seconds_now() - began_at), 1e-9);
-    return reel_stop_new(.signals = true, .budget_seconds = left);
+    return reel_stop_new(.catch_signals = true, .budget_seconds = left);
 }
 
 reel_fit_result train(const flags *given, reel_fit_options how) {

@@ -110,7 +110,7 @@ static const char *stored_type(const rl_archive_entry *entry) {
     return *entry->stored_type ? entry->stored_type : reel_dtype_name(entry->dtype);
 }
 
-reel_entry reel_archive_entry(reel_archive archive, int index) {
+reel_entry reel_archive_at(reel_archive archive, int index) {
     const rl_archive *self = rl_lookup(archive, &rl_archive_class);
     if (self && (index < 0 || index >= self->entries.count))
         reel_fail(REEL_ERROR_ARGUMENT, "%s has %d entries, so none has the index %d", self->path,
@@ -179,16 +179,16 @@ reel_tensor reel_archive_read(reel_archive archive, const char *name) {
                            (rl_rows){.count = entry->shape.rank ? entry->shape.dim[0] : 1});
 }
 
-reel_tensor reel_archive_read_rows(reel_archive archive, const char *name, int64_t first,
-                                   int64_t count) {
+reel_tensor reel_archive_read_rows(reel_archive archive, const char *name, int64_t begin,
+                                   int64_t end) {
     rl_archive *self = rl_use(archive, &rl_archive_class);
     const rl_archive_entry *entry = self ? rl_archive_entry_named(self, name) : NULL;
     if (!entry ||
-        !RL_REQUIRE(entry->shape.rank > 0 && first >= 0 && count >= 0 &&
-                        count <= entry->shape.dim[0] - first,
+        !RL_REQUIRE(entry->shape.rank > 0 && begin >= 0 && begin <= end &&
+                        end <= entry->shape.dim[0],
                     REEL_ERROR_SHAPE,
-                    "%s in %s has the shape %s, so it has no %" PRId64 " rows from row %" PRId64,
-                    RL_PRINTABLE(name), self->path, RL_SHAPE_TEXT(entry->shape), count, first))
+                    "%s in %s has the shape %s, so it has no rows from %" PRId64 " up to %" PRId64,
+                    RL_PRINTABLE(name), self->path, RL_SHAPE_TEXT(entry->shape), begin, end))
         return rl_invalid;
-    return rl_archive_read(self, entry, (rl_rows){.first = first, .count = count});
+    return rl_archive_read(self, entry, (rl_rows){.first = begin, .count = end - begin});
 }

@@ -17,8 +17,7 @@ reel_tensor reel_read_tensor(const char *path) {
     int count = reel_archive_count(archive);
     RL_REQUIRE(!reel_ok() || count == 1, REEL_ERROR_FORMAT,
                "%s has %d tensors, not one: choose with reel_archive_read", path, count);
-    return reel_scope_return(scope,
-                             reel_archive_read(archive, reel_archive_entry(archive, 0).name));
+    return reel_scope_return(scope, reel_archive_read(archive, reel_archive_at(archive, 0).name));
 }
 
 static void add_entry(reel_params all, reel_archive archive, const char *path, const char *name) {
@@ -37,7 +36,7 @@ reel_params reel_read_tensors(const char *path) {
     reel_archive archive = reel_archive_open(path);
     reel_params all = reel_params_new();
     for (int i = 0; reel_ok() && i < reel_archive_count(archive); i++)
-        add_entry(all, archive, path, reel_archive_entry(archive, i).name);
+        add_entry(all, archive, path, reel_archive_at(archive, i).name);
     reel_scope_return_object(scope, all);
     return reel_ok() ? all : rl_invalid;
 }
@@ -101,7 +100,7 @@ static bool check_options(const reel_write_options *options, const rl_file_forma
                       "only a .npz can be compressed, not %s", format->name);
 }
 
-reel_status reel_write_tensors_with(const char *path, reel_object tensors,
+reel_status reel_write_tensors_with(reel_object tensors, const char *path,
                                     const reel_write_options *options) {
     RL_READ_OPTIONS(reel_write_options, chosen, REEL_NO_DEFAULTS_, options);
     const rl_file_format *format = rl_check_path(path) ? rl_format_to_write(path) : NULL;
@@ -145,7 +144,7 @@ static void check_names_differ(rl_named_tensor *scratch, const rl_named_tensor *
                    "two tensors are named %s", RL_PRINTABLE(scratch[i].name));
 }
 
-reel_status reel_write_named_with(const char *path, const reel_named_tensor *tensors, int count,
+reel_status reel_write_named_with(const reel_named_tensor *tensors, int count, const char *path,
                                   const reel_write_options *options) {
     RL_READ_OPTIONS(reel_write_options, chosen, REEL_NO_DEFAULTS_, options);
     const rl_file_format *format = rl_check_path(path) ? rl_format_to_write(path) : NULL;

@@ -6,7 +6,7 @@ enum { QUERY, KEY, VALUE, KEY_PADDING_MASK, ATTN_MASK, INPUTS };
 
 typedef struct attention {
     int64_t width, heads;
-    reel_nn_attention_options options; /* with no REEL_SAME left */
+    reel_nn_attention_options options; /* with no REEL_SAME_AS_QUERY left */
     rl_projection in_proj[3]; /* if all three take one width, they are stacked in the first */
     reel_tensor bias;         /* of all three */
     reel_module out_proj;
@@ -181,9 +181,9 @@ reel_module reel_nn_multihead_attention_with(int64_t width, int64_t heads,
                                              const reel_nn_attention_options *options) {
     static const char *const names[] = {"q_proj_weight", "k_proj_weight", "v_proj_weight"};
     RL_READ_OPTIONS(reel_nn_attention_options, chosen, REEL_NN_ATTENTION_DEFAULTS_, options);
-    if (chosen.kv_heads == REEL_SAME) chosen.kv_heads = heads;
-    if (chosen.kdim == REEL_SAME) chosen.kdim = width;
-    if (chosen.vdim == REEL_SAME) chosen.vdim = width;
+    if (chosen.kv_heads == REEL_SAME_AS_QUERY) chosen.kv_heads = heads;
+    if (chosen.kdim == REEL_SAME_AS_QUERY) chosen.kdim = width;
+    if (chosen.vdim == REEL_SAME_AS_QUERY) chosen.vdim = width;
     rl_construction construction;
     rl_begin_layer(&construction, "MultiheadAttention");
     attention layer = {width, heads, chosen};

@@ -116,7 +116,7 @@ static unsigned intercept(const rl_watch *watch, const reel_op *op, reel_tensor 
 }
 
 rl_watch *rl_watch_inputs(rl_module *module, reel_tensor *in) {
-    if (!reel_grad_enabled() || !rl_hooks_next(&module->hooks, RL_AFTER_BACKWARD, &(rl_hook){0}))
+    if (!reel_is_grad_enabled() || !rl_hooks_next(&module->hooks, RL_AFTER_BACKWARD, &(rl_hook){0}))
         return NULL;
     rl_watch *watch = rl_object_new(&watch_class, sizeof *watch);
     if (!watch) return NULL;

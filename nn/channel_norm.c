@@ -9,7 +9,7 @@ typedef struct norm {
     int64_t groups;
     double momentum, eps;
     reel_tensor weight, bias, running_mean, running_var, batches;
-    bool synchronised;
+    bool synchronized;
 } norm;
 
 #define NORM_OPTIONS(layer)                                                                  \
@@ -23,7 +23,7 @@ static bool uses_input_statistics(const norm *layer) {
 static reel_tensor normalise_batch(const norm *layer, reel_tensor x, bool relu) {
     bool training = uses_input_statistics(layer);
     reel_tensor y = reel_batch_norm(x, NORM_OPTIONS(layer), .training = training, .relu = relu,
-                                    .synchronised = layer->synchronised);
+                                    .synchronized = layer->synchronized);
     if (training && layer->batches && !rl_settings_now()->replaying)
         reel_assign(layer->batches, reel_add(layer->batches, reel_integer(1)));
     return y;
@@ -44,10 +44,10 @@ static void for_batch_norms(rl_module *module, void (*visit)(norm *layer, void *
             for_batch_norms((rl_module *)module->members.items[i].object, visit, context);
 }
 
-static void set_synchronised(norm *layer, void *enabled) { layer->synchronised = *(bool *)enabled; }
+static void set_synchronized(norm *layer, void *enabled) { layer->synchronized = *(bool *)enabled; }
 
 void rl_sync_batch_norms(reel_module model, bool enabled) {
-    for_batch_norms(rl_module_use(model), set_synchronised, &enabled);
+    for_batch_norms(rl_module_use(model), set_synchronized, &enabled);
 }
 
 static void list_running(norm *layer, void *list) {

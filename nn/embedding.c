@@ -21,7 +21,7 @@ reel_module reel_nn_embedding_with(int64_t count, int64_t width,
     embedding layer = {chosen.weight ? rl_given_weight(chosen.weight, shape)
                                      : reel_randn(shape, REEL_F32),
                        chosen.padding_idx};
-    if (reel_ok() && layer.padding_idx != REEL_NO_PADDING &&
+    if (reel_ok() && layer.padding_idx != REEL_NO_PADDING_IDX &&
         RL_REQUIRE(layer.padding_idx >= -count && layer.padding_idx < count, REEL_ERROR_ARGUMENT,
                    "padding_idx %" PRId64 " is out of range for %" PRId64 " rows",
                    layer.padding_idx, count) &&

@@ -47,7 +47,7 @@ static void compute(rl_module *module, bool with_relu, reel_tensor *in, reel_ten
     if (!reel_ok()) return;
     if (with_relu)
         out[0] = module->forward_with_relu(module->self, in[0]);
-    else if (module->recomputes && reel_grad_enabled())
+    else if (module->recomputes && reel_is_grad_enabled())
         rl_run_region(call_in_region, module, in, module->options.inputs, out);
     else
         call_forward(module, in, out);

@@ -114,7 +114,7 @@ reel_module reel_nn_prelu_with(const reel_nn_prelu_options *options) {
     if (chosen.num_parameters < 1)
         reel_fail(REEL_ERROR_ARGUMENT, "num_parameters must be positive, not %" PRId64,
                   chosen.num_parameters);
-    prelu layer = {reel_full(REEL_SHAPE(chosen.num_parameters), REEL_F32, chosen.init)};
+    prelu layer = {reel_full(REEL_SHAPE(chosen.num_parameters), chosen.init, REEL_F32)};
     reel_module module = reel_module_new("PReLU", &layer, sizeof layer, .forward = prelu_forward);
     reel_add_parameter(module, "weight", layer.weight);
     return rl_end_layer(&construction, module, NULL);

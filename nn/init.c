@@ -20,11 +20,11 @@ static reel_tensor finish(rl_composite *init, reel_tensor x, reel_tensor values)
     return finish(&init, x, begin(&init, name, x) ? (VALUES) : rl_invalid)
 
 static reel_tensor uniform(reel_tensor x, double low, double high) {
-    return reel_uniform(reel_shape_of(x), reel_dtype_of(x), low, high);
+    return reel_uniform(reel_shape_of(x), low, high, reel_dtype_of(x));
 }
 
 static reel_tensor normal(reel_tensor x, double mean, double std) {
-    return reel_normal(reel_shape_of(x), reel_dtype_of(x), mean, std);
+    return reel_normal(reel_shape_of(x), mean, std, reel_dtype_of(x));
 }
 
 reel_tensor reel_init_constant(reel_tensor x, double value) {
@@ -41,7 +41,7 @@ reel_tensor reel_init_normal(reel_tensor x, double mean, double std) {
 
 /* The standard normal on [a, b], by inverting its distribution function. */
 static reel_tensor draw_body(reel_shape shape, double a, double b) {
-    reel_tensor level = reel_uniform(shape, REEL_F64, erf(a * M_SQRT1_2), erf(b * M_SQRT1_2));
+    reel_tensor level = reel_uniform(shape, erf(a * M_SQRT1_2), erf(b * M_SQRT1_2), REEL_F64);
     return times(M_SQRT2, reel_erfinv(level));
 }
 
@@ -53,7 +53,7 @@ enum { TAIL = 3 };
 static reel_tensor draw_tail(reel_shape shape, double a, double b) {
     double mass = -expm1((a - b) * (a / 2 + b / 2));
     reel_scope scope = reel_scope_open();
-    reel_tensor z = reel_full(shape, REEL_F64, NAN);
+    reel_tensor z = reel_full(shape, NAN, REEL_F64);
     while (reel_item(reel_sum(reel_isnan(z), REEL_ALL_AXES, false)) > 0) {
         reel_tensor excess = times(-2, reel_log1p(times(-mass, reel_rand(shape, REEL_F64))));
         reel_tensor candidate = reel_hypot(reel_sqrt(excess), reel_scalar(a));

@@ -98,7 +98,7 @@ static bool check_addition(const reel_tensor added[2]) {
     for (int axis = 0; fits && axis <= TIME; axis++) fits = k.dim[axis] == v.dim[axis];
     return RL_REQUIRE(fits, REEL_ERROR_SHAPE, "k %s and v %s are not [B, G, T, D] and [B, G, T, E]",
                       RL_SHAPE_TEXT(k), RL_SHAPE_TEXT(v)) &&
-           RL_REQUIRE(!reel_grad_enabled() ||
+           RL_REQUIRE(!reel_is_grad_enabled() ||
                           !(reel_requires_grad(added[0]) || reel_requires_grad(added[1])),
                       REEL_ERROR_GRADIENT,
                       "no gradient can pass through a KV cache: call reel_no_grad first");

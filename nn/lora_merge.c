@@ -1,7 +1,7 @@
 /* Folding adapters into their weights. */
 #include "autograd/leaf.h"
 #include "autograd/ops/op.h"
-#include "autograd/ops/tensor/quantised.h"
+#include "autograd/ops/tensor/quantized.h"
 #include "nn/lora.h"
 
 static bool check_untied(const rl_targets *targets, const rl_target *target) {
@@ -16,7 +16,7 @@ static reel_tensor sum_of(const rl_projection *base) {
     const rl_adapter *adapter = &base->adapter;
     reel_tensor change = reel_matmul(rl_widen(adapter->up), rl_widen(adapter->down));
     reel_tensor weight = rl_is_packed(base)
-                             ? reel_dequantise(base->weight, base->in_features, REEL_F32)
+                             ? reel_dequantize(base->weight, base->in_features, REEL_F32)
                              : base->weight;
     return reel_fma(change, reel_scalar(adapter->alpha / (double)reel_size(adapter->down, 0)),
                     weight);
@@ -34,7 +34,7 @@ static reel_tensor merged(const rl_target *target, reel_dtype format) {
     char *name = rl_format("%sweight with its adapter", target->prefix);
     reel_scope scope = rl_scope_enter_plain(NULL);
     rl_settings_now()->units.tf32 = false;
-    reel_tensor result = rl_is_packed(base) ? rl_quantise(sum_of(base), format, name)
+    reel_tensor result = rl_is_packed(base) ? rl_quantize(sum_of(base), format, name)
                                             : plain_replacement(base->weight, sum_of(base), name);
     free(name);
     return rl_scope_leave_returning(scope, result);
@@ -59,8 +59,8 @@ static void merge_targets(const rl_targets *targets, reel_dtype format) {
     free(fresh);
 }
 
-reel_status reel_merge_lora_with(reel_module model, const reel_merge_options *options) {
-    RL_READ_OPTIONS(reel_merge_options, chosen, REEL_MERGE_DEFAULTS_, options);
+reel_status reel_merge_lora_with(reel_module model, const reel_merge_lora_options *options) {
+    RL_READ_OPTIONS(reel_merge_lora_options, chosen, REEL_MERGE_LORA_DEFAULTS_, options);
     rl_frame frame;
     rl_frame_enter(&frame, RL_FRAME_OP, "merge_lora");
     reel_scope scope = rl_scope_enter();
@@ -73,4 +73,4 @@ reel_status reel_merge_lora_with(reel_module model, const reel_merge_options *op
     return reel_error_status();
 }
 
-RL_DEFINE_DEFAULTS(reel_merge_defaults, reel_merge_options, REEL_MERGE_DEFAULTS_)
+RL_DEFINE_DEFAULTS(reel_merge_lora_defaults, reel_merge_lora_options, REEL_MERGE_LORA_DEFAULTS_)

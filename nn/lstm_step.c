@@ -11,7 +11,8 @@ static void by_formula(reel_tensor z, reel_tensor *state) {
     reel_chunk(z, -1, RL_LSTM_GATES, gate);
     reel_tensor written =
         reel_mul(reel_sigmoid(gate[RL_INPUT_GATE]), reel_tanh(gate[RL_CELL_GATE]));
-    state[RL_C] = reel_evaluate(reel_fma(reel_sigmoid(gate[RL_FORGET_GATE]), state[RL_C], written));
+    state[RL_C] =
+        reel_materialize(reel_fma(reel_sigmoid(gate[RL_FORGET_GATE]), state[RL_C], written));
     state[RL_H] = reel_mul(reel_sigmoid(gate[RL_OUTPUT_GATE]), reel_tanh(state[RL_C]));
 }
 

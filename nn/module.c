@@ -177,12 +177,12 @@ void reel_add_parameter(reel_module module, const char *name, reel_tensor parame
     if (!tensor || !rl_make_leaf(tensor) ||
         !add_member(rl_module_use(module), name, RL_PARAMETER, &tensor->object))
         return;
-    reel_set_requires_grad(reel_evaluate(parameter), true);
+    reel_set_requires_grad(reel_materialize(parameter), true);
     rl_set_use(&tensor->array, RL_HOLDS_PARAMETER);
 }
 
 void reel_add_buffer(reel_module module, const char *name, reel_tensor buffer) {
-    rl_tensor *tensor = buffer ? rl_tensor_use(reel_evaluate(buffer)) : NULL;
+    rl_tensor *tensor = buffer ? rl_tensor_use(reel_materialize(buffer)) : NULL;
     if (tensor && add_member(rl_module_use(module), name, RL_BUFFER, &tensor->object))
         rl_set_use(&tensor->array, RL_HOLDS_BUFFER);
 }
@@ -213,6 +213,34 @@ const char *reel_module_kind(reel_module module) {
     if (!module) return "Identity";
     const rl_module *self = rl_lookup(module, &rl_module_class);
     return self ? self->kind : "";
+}
+
+int reel_module_child_count(reel_module module) {
+    const rl_module *self = module ? rl_lookup(module, &rl_module_class) : NULL;
+    int count = 0;
+    for (int i = 0; self && i < self->members.count; i++)
+        count += self->members.items[i].kind == RL_CHILD;
+    return count;
+}
+
+static const rl_member *child_at(reel_module module, int index) {
+    const rl_module *self = module ? rl_lookup(module, &rl_module_class) : NULL;
+    for (int i = 0, seen = 0; self && i < self->members.count; i++)
+        if (self->members.items[i].kind == RL_CHILD && seen++ == index)
+            return &self->members.items[i];
+    reel_fail(REEL_ERROR_ARGUMENT, "%s has %d children, so no child %d", reel_module_kind(module),
+              reel_module_child_count(module), index);
+    return NULL;
+}
+
+reel_module reel_module_child_at(reel_module module, int index) {
+    const rl_member *child = child_at(module, index);
+    return child ? child->object->handle : rl_invalid;
+}
+
+const char *reel_module_child_name(reel_module module, int index) {
+    const rl_member *child = child_at(module, index);
+    return child ? child->name : "";
 }
 
 static void set_training(rl_module *module, bool training) {

@@ -14,7 +14,7 @@ typedef struct rl_member {
     char *name;
     rl_member_kind kind;
     rl_object *object;
-    int64_t packed_columns; /* of the matrix that a quantised weight stands for; else 0 */
+    int64_t packed_columns; /* of the matrix that a quantized weight stands for; else 0 */
 } rl_member;
 
 typedef enum rl_module_event {
@@ -35,7 +35,7 @@ typedef struct rl_module {
     bool training, recomputes;
     RL_LIST(rl_member) members;
     rl_hooks hooks;
-    rl_projection *projections; /* in `self`: its products that can be quantised and adapted */
+    rl_projection *projections; /* in `self`: its products that can be quantized and adapted */
     int projection_count;
 
     /* What lets a Sequential run a layer and the ReLU after it as one op, with the same bits. */

@@ -15,9 +15,9 @@ static reel_tensor packed_product(const rl_projection *self, reel_tensor x) {
     reel_shape shape = reel_shape_of(x);
     return RL_REQUIRE(shape.rank > 0 && shape.dim[shape.rank - 1] == self->in_features,
                       REEL_ERROR_SHAPE,
-                      "an input of shape %s does not fit a quantised weight of %" PRId64 " inputs",
+                      "an input of shape %s does not fit a quantized weight of %" PRId64 " inputs",
                       RL_SHAPE_TEXT(shape), self->in_features)
-               ? reel_quantised_linear(x, self->weight, self->bias)
+               ? reel_quantized_linear(x, self->weight, self->bias)
                : rl_invalid;
 }
 

@@ -1,5 +1,5 @@
 /* A projection is one weight's product with an input: all of a Linear, or a part of attention. Its
- * weight can be quantised and an adapter added in place, so no handle or name of a model changes.
+ * weight can be quantized and an adapter added in place, so no handle or name of a model changes.
  */
 #ifndef RL_NN_PROJECTION_H
 #define RL_NN_PROJECTION_H
@@ -48,13 +48,13 @@ typedef RL_LIST(rl_target) rl_targets;
 /* Each projection once, in the order of the modules. Call rl_targets_free whatever the outcome. */
 bool rl_find_targets(reel_module model, rl_targets *targets);
 void rl_targets_free(rl_targets *targets);
-/* Sets is_chosen, by the rules of reel_quantise_options. It fails if that leaves none. */
+/* Sets is_chosen, by the rules of reel_quantize_options. It fails if that leaves none. */
 bool rl_choose_targets(rl_targets *targets, const char *include, const char *exclude);
 /* Another target with the same weight whose is_chosen is `chosen`, or NULL. */
 const rl_target *rl_target_sharing(const rl_targets *targets, const rl_target *target, bool chosen);
 
-/* The two halves of reel_quantise_linears. The second can fail only for want of memory. */
-void rl_check_chosen_quantisable(const rl_targets *targets, reel_dtype format);
-void rl_quantise_chosen(const rl_targets *targets, reel_dtype format);
+/* The two halves of reel_quantize_linears. The second can fail only for want of memory. */
+void rl_check_chosen_quantizable(const rl_targets *targets, reel_dtype format);
+void rl_quantize_chosen(const rl_targets *targets, reel_dtype format);
 
 #endif

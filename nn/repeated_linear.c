@@ -31,7 +31,7 @@ static rl_view as_matrix(reel_tensor x) { return rl_read(reel_unsqueeze(reel_con
  * Ops serve when the rule is recorded, and for the empty and the one-column. */
 static void weight_gradient(reel_op_call *call, reel_tensor g, reel_tensor x) {
     const reel_shape *shape = &call->in_shape[0];
-    if (reel_grad_enabled() || reel_numel(g) == 0 || shape->dim[0] == 1 || shape->dim[1] == 1) {
+    if (reel_is_grad_enabled() || reel_numel(g) == 0 || shape->dim[0] == 1 || shape->dim[1] == 1) {
         call->grad_in[0] = reel_matmul(reel_transpose(rl_widen(g), 0, 1), rl_widen(x));
         return;
     }
@@ -73,7 +73,7 @@ static void step_forward(reel_op_call *call) {
 /* dx = g W, which a second derivative must follow back to W. */
 static void step_backward(reel_op_call *call) {
     reel_tensor g = call->grad_out[0];
-    reel_tensor weight = reel_grad_enabled() ? (reel_tensor)call->keep : call->in[WEIGHT];
+    reel_tensor weight = reel_is_grad_enabled() ? (reel_tensor)call->keep : call->in[WEIGHT];
     if (call->needs_grad[X]) call->grad_in[X] = reel_matmul(g, weight);
     call->grad_in[G_TOKEN] = g;
     call->grad_in[X_TOKEN] = call->in[X];
@@ -89,7 +89,7 @@ static const reel_op step_op = {sizeof(reel_op),
 rl_repeated_linear rl_begin_repeated_linear(reel_tensor weight, reel_tensor bias, int steps,
                                             int64_t rows, reel_dtype dtype, reel_tensor *addend) {
     rl_repeated_linear self = {weight, bias, dtype};
-    if (!weight || steps < 2 || !reel_grad_enabled() || !reel_requires_grad(weight) ||
+    if (!weight || steps < 2 || !reel_is_grad_enabled() || !reel_requires_grad(weight) ||
         rl_wants_plain_ops())
         return self;
     const rl_cast_policy *policy = rl_settings_now()->autocast;

@@ -173,7 +173,7 @@ static void print_table(FILE *stream, const table *self, bool ran) {
         reel_fail(REEL_ERROR_IO, "summary: cannot write to the stream: %s", strerror(errno));
 }
 
-reel_status reel_summary_many(FILE *stream, reel_module module, const reel_tensor *in, int inputs) {
+reel_status reel_summary_many(reel_module module, FILE *stream, const reel_tensor *in, int inputs) {
     if (!RL_REQUIRE(stream, REEL_ERROR_ARGUMENT, "summary: the stream is NULL"))
         return reel_error_status();
     reel_scope scope = rl_scope_enter();
@@ -191,6 +191,6 @@ reel_status reel_summary_many(FILE *stream, reel_module module, const reel_tenso
     return rl_scope_leave(scope);
 }
 
-reel_status reel_summary(FILE *stream, reel_module module, reel_tensor x) {
-    return reel_summary_many(stream, module, &x, x ? 1 : 0);
+reel_status reel_summary(reel_module module, FILE *stream, reel_tensor x) {
+    return reel_summary_many(module, stream, &x, x ? 1 : 0);
 }

@@ -93,8 +93,8 @@ static reel_module make_layer(int64_t width, int64_t heads,
     return rl_end_layer(&construction, module, NULL);
 }
 
-reel_module reel_nn_transformer_layer_with(int64_t width, int64_t heads,
-                                           const reel_nn_transformer_options *options) {
+reel_module reel_nn_transformer_encoder_layer_with(int64_t width, int64_t heads,
+                                                   const reel_nn_transformer_options *options) {
     return make_layer(width, heads, options, false);
 }
 

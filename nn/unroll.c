@@ -52,7 +52,7 @@ static void advance(const loop *self, int t, reel_tensor from_x, reel_tensor *st
     reel_tensor running =
         t < self->padding->shortest ? NULL : reel_select(self->padding->within, 0, t);
     for (int i = 0; i < cell->kind->states; i++)
-        state[i] = reel_evaluate(running ? reel_where(running, next[i], state[i]) : next[i]);
+        state[i] = reel_materialize(running ? reel_where(running, next[i], state[i]) : next[i]);
 }
 
 /* Replaces each step's share of the input projection by its output. Only the output and the

@@ -37,7 +37,7 @@ static rl_params *copies_of(const rl_params *params, bool widen) {
         const rl_param *param = &params->list.items[i];
         const rl_array *array = &param->tensor->array;
         reel_dtype dtype = widen && rl_is_half(array->dtype) ? REEL_F32 : array->dtype;
-        reel_params_add(copies, param->name, reel_evaluate(rl_copy_as(array, dtype)));
+        reel_params_add(copies, param->name, reel_materialize(rl_copy_as(array, dtype)));
     }
     return rl_use(copies, &rl_params_class);
 }

@@ -30,8 +30,9 @@ static double or_inherited(double value, double inherited) {
     return isnan(value) ? inherited : value;
 }
 
-int reel_optim_group_with(reel_optim optim, reel_params params, const reel_group_options *options) {
-    RL_READ_OPTIONS(reel_group_options, chosen, REEL_GROUP_DEFAULTS_, options);
+int reel_optim_group_with(reel_optim optim, reel_params params,
+                          const reel_optim_group_options *options) {
+    RL_READ_OPTIONS(reel_optim_group_options, chosen, REEL_OPTIM_GROUP_DEFAULTS_, options);
     rl_optim *self = rl_use(optim, &rl_optim_class);
     const rl_params *members = rl_use(params, &rl_params_class);
     if (!self || !members) return -1;
@@ -49,7 +50,7 @@ int reel_optim_group_with(reel_optim optim, reel_params params, const reel_group
     return self->groups.count - 1;
 }
 
-RL_DEFINE_DEFAULTS(reel_group_defaults, reel_group_options, REEL_GROUP_DEFAULTS_)
+RL_DEFINE_DEFAULTS(reel_optim_group_defaults, reel_optim_group_options, REEL_OPTIM_GROUP_DEFAULTS_)
 
 rl_group rl_scheduled(const rl_optim *optim, int group) {
     rl_group settings = optim->groups.items[group];

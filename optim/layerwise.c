@@ -72,7 +72,7 @@ static void lamb_update(reel_rule_call *c) {
         rl_over_root(rl_times(c->state[RL_M], 1 / m_filled), c->state[RL_V], v_filled, o->eps);
     u = rl_add_times(u, c->weight_decay, c->weight);
     if (o->adapt_vectors || reel_rank(u) >= 2) {
-        reel_tensor w_length = rl_length(c->weight), u_length = rl_length(reel_evaluate(u));
+        reel_tensor w_length = rl_length(c->weight), u_length = rl_length(reel_materialize(u));
         u = reel_mul(u, rl_at_most(trust(reel_div(w_length, u_length), w_length, u_length),
                                    o->max_trust_ratio));
     }

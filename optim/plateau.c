@@ -4,10 +4,9 @@
 
 typedef struct plateau {
     rl_object object;
-    reel_plateau_options options;
+    reel_plateau_lr_options options;
     double best;
     int64_t num_bad_epochs, cooldown_counter;
-    double min_lrs[];
 } plateau;
 
 static void list_state(void *object, reel_visitor *visitor) {
@@ -20,9 +19,18 @@ static void list_state(void *object, reel_visitor *visitor) {
 
 static const rl_class plateau_class = {"plateau", NULL, list_state};
 
-static bool check_options(const reel_plateau_options *o) {
-    if (!rl_check_at_least("min_lr_count", o->min_lr_count, o->min_lrs ? 1 : 0) ||
-        !RL_REQUIRE(o->min_lrs || o->min_lr_count == 0, REEL_ERROR_ARGUMENT, "min_lrs is NULL"))
+static bool has_min_lrs(const reel_plateau_lr_options *o) {
+    for (int i = 0; i < RL_COUNT(o->min_lrs); i++)
+        if (o->min_lrs[i] != 0) return true;
+    return false;
+}
+
+static bool check_options(const reel_plateau_lr_options *o) {
+    if (!RL_REQUIRE(o->min_lr_count >= 0 && o->min_lr_count <= RL_COUNT(o->min_lrs),
+                    REEL_ERROR_ARGUMENT, "min_lr_count must be from 0 to %d, not %d",
+                    RL_COUNT(o->min_lrs), o->min_lr_count) ||
+        !RL_REQUIRE(o->min_lr_count > 0 || !has_min_lrs(o), REEL_ERROR_ARGUMENT,
+                    "min_lrs needs min_lr_count"))
         return false;
     for (int i = 0; i < o->min_lr_count; i++) rl_check_setting("each of min_lrs", o->min_lrs[i]);
     return rl_check_below_1("factor", o->factor) && rl_check_setting("threshold", o->threshold) &&
@@ -31,37 +39,35 @@ static bool check_options(const reel_plateau_options *o) {
            rl_check_setting("min_lr", o->min_lr);
 }
 
-reel_status reel_plateau_with(reel_optim optim, const reel_plateau_options *options) {
-    RL_READ_OPTIONS(reel_plateau_options, o, REEL_PLATEAU_DEFAULTS_, options);
+reel_status reel_plateau_lr_with(reel_optim optim, const reel_plateau_lr_options *options) {
+    RL_READ_OPTIONS(reel_plateau_lr_options, o, REEL_PLATEAU_LR_DEFAULTS_, options);
     rl_optim *owner = rl_use(optim, &rl_optim_class);
     if (!owner || !check_options(&o)) return reel_error_status();
-    plateau *self =
-        rl_object_new(&plateau_class, sizeof *self + (size_t)o.min_lr_count * sizeof(double));
+    plateau *self = rl_object_new(&plateau_class, sizeof *self);
     if (!self) return reel_error_status();
     self->options = o;
     self->best = o.maximize ? -INFINITY : INFINITY;
-    for (int i = 0; i < o.min_lr_count; i++) self->min_lrs[i] = o.min_lrs[i];
     rl_drop(owner->plateau);
     owner->plateau = rl_hold(self);
     return REEL_OK;
 }
 
-RL_DEFINE_DEFAULTS(reel_plateau_defaults, reel_plateau_options, REEL_PLATEAU_DEFAULTS_)
+RL_DEFINE_DEFAULTS(reel_plateau_lr_defaults, reel_plateau_lr_options, REEL_PLATEAU_LR_DEFAULTS_)
 
 /* NaN is never better. */
 static bool is_better(const plateau *self, double metric) {
-    const reel_plateau_options *o = &self->options;
+    const reel_plateau_lr_options *o = &self->options;
     double margin = o->maximize ? o->threshold : -o->threshold;
     double bar = o->absolute ? self->best + margin : self->best * (1 + margin);
     return o->maximize ? metric > bar : metric < bar;
 }
 
 static bool lower_rates(const plateau *self, rl_optim *optim) {
-    const reel_plateau_options *o = &self->options;
+    const reel_plateau_lr_options *o = &self->options;
     bool lowered = false;
     for (int i = 0; i < optim->groups.count; i++) {
         double *lr = &optim->groups.items[i].lr;
-        double lower = fmax(*lr * o->factor, i < o->min_lr_count ? self->min_lrs[i] : o->min_lr);
+        double lower = fmax(*lr * o->factor, i < o->min_lr_count ? o->min_lrs[i] : o->min_lr);
         if (*lr - lower <= o->eps) continue;
         *lr = lower;
         lowered = true;
@@ -69,10 +75,10 @@ static bool lower_rates(const plateau *self, rl_optim *optim) {
     return lowered;
 }
 
-bool reel_plateau_step(reel_optim optim, double metric) {
+bool reel_plateau_lr_step(reel_optim optim, double metric) {
     rl_optim *owner = rl_use(optim, &rl_optim_class);
     if (!owner || !RL_REQUIRE(owner->plateau, REEL_ERROR_ARGUMENT,
-                              "the optimizer watches no metric: call reel_plateau first"))
+                              "the optimizer watches no metric: call reel_plateau_lr first"))
         return false;
     plateau *self = (plateau *)owner->plateau;
     bool better = is_better(self, metric), excused = self->cooldown_counter > 0;

@@ -80,7 +80,7 @@ void rl_start_rule(rl_optim *optim, double momentum, bool again) {
 static reel_tensor clip_factor(const rl_optim *optim, reel_tensor squares) {
     reel_tensor ratio =
         reel_div(reel_scalar(optim->update.clip_norm), rl_plus(reel_sqrt(squares), 1e-6));
-    return reel_evaluate(rl_at_most(ratio, 1));
+    return reel_materialize(rl_at_most(ratio, 1));
 }
 
 /* `clip` may be NULL. */

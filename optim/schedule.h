@@ -24,9 +24,9 @@ typedef struct rl_schedule {
     int64_t *milestones;         /* owned; there are `steps` of them */
     union {
         double constant; /* a gamma, factor or power */
-        reel_cosine_options cosine;
-        reel_cosine_restarts_options restarts;
-        reel_one_cycle_options one_cycle;
+        reel_cosine_lr_options cosine;
+        reel_cosine_restarts_lr_options restarts;
+        reel_one_cycle_lr_options one_cycle;
         reel_linear_lr_options linear;
         struct {
             reel_lr_function function;

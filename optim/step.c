@@ -193,7 +193,7 @@ reel_tensor reel_optim_grad_norm(reel_optim optim) {
     return rl_scope_leave_returning(scope, norm);
 }
 
-void reel_optim_measure(reel_optim optim, bool enabled) {
+void reel_optim_track_grad_norm(reel_optim optim, bool enabled) {
     rl_optim *self = rl_lookup(optim, &rl_optim_class);
     if (self) self->measures = enabled;
 }

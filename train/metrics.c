@@ -13,7 +13,7 @@
 typedef struct metric {
     char *name;
     reel_metric_function function;
-    reel_metric_options how;
+    reel_metrics_add_options how;
     double value;
 } metric;
 
@@ -77,7 +77,7 @@ static const metric *find(const rl_metrics *self, const char *name) {
 
 static void begin_totals(rl_metrics *self, int sums) {
     reel_scope scope = reel_scope_open();
-    rl_object *totals = rl_use(reel_evaluate(reel_zeros(REEL_SHAPE(sums), REEL_F64)), NULL);
+    rl_object *totals = rl_use(reel_materialize(reel_zeros(REEL_SHAPE(sums), REEL_F64)), NULL);
     if (totals) {
         rl_drop(self->totals);
         self->totals = rl_hold(totals);
@@ -92,8 +92,8 @@ void reel_metrics_reset(reel_metrics metrics) {
 }
 
 void reel_metrics_add_with(reel_metrics metrics, const char *name, reel_metric_function function,
-                           const reel_metric_options *options) {
-    RL_READ_OPTIONS(reel_metric_options, how, REEL_NO_DEFAULTS_, options);
+                           const reel_metrics_add_options *options) {
+    RL_READ_OPTIONS(reel_metrics_add_options, how, REEL_NO_DEFAULTS_, options);
     rl_metrics *self = rl_use(metrics, &metrics_class);
     if (!self ||
         !RL_REQUIRE(name && *name && function, REEL_ERROR_ARGUMENT,
@@ -164,7 +164,7 @@ reel_status reel_metrics_update_with(reel_metrics metrics, const reel_prediction
     reel_tensor totals = rl_handle_of(self->totals);
     for (int i = 0; i < self->list.count && reel_ok(); i++)
         parts[i] = batch_sums(&self->list.items[i], &seen, reel_device_of(totals));
-    reel_assign(totals, reel_evaluate(reel_add(totals, reel_cat(parts, self->list.count, 0))));
+    reel_assign(totals, reel_materialize(reel_add(totals, reel_cat(parts, self->list.count, 0))));
     free((void *)parts);
     return reel_scope_close(scope);
 }
@@ -205,5 +205,5 @@ const char *reel_metrics_name(reel_metrics metrics, int index) {
 }
 
 RL_DEFINE_DEFAULTS(reel_metrics_defaults, reel_metrics_options, REEL_METRICS_DEFAULTS_)
-RL_DEFINE_DEFAULTS(reel_metric_defaults, reel_metric_options, REEL_NO_DEFAULTS_)
+RL_DEFINE_DEFAULTS(reel_metrics_add_defaults, reel_metrics_add_options, REEL_NO_DEFAULTS_)
 RL_DEFINE_DEFAULTS(reel_prediction_defaults, reel_prediction, REEL_PREDICTION_DEFAULTS_)

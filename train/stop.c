@@ -38,8 +38,8 @@ reel_stop reel_stop_new_with(const reel_stop_options *options) {
     self->deadline =
         rl_seconds_now() + (chosen.save_seconds < 0 ? chosen.budget_seconds * (1 - share_for_saving)
                                                     : chosen.budget_seconds - chosen.save_seconds);
-    self->catches_signals = chosen.signals;
-    if (chosen.signals) rl_catch_signals();
+    self->catches_signals = chosen.catch_signals;
+    if (chosen.catch_signals) rl_catch_signals();
     return rl_handle_of(self);
 }
 

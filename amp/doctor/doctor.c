@@ -30,7 +30,8 @@ static const rl_amp *plain_amp(rl_doctor *self) {
     reel_amp amp =
         reel_amp_new(.dtype = self->options.dtype, .model = self->model,
                      .policy = given && given->policy ? rl_handle_of(given->policy) : NULL,
-                     .tile = given && given->options.enabled ? given->options.tile : (reel_tile){0},
+                     .tile =
+                         given && given->options.enabled ? given->options.tile : (reel_amp_tile){0},
                      .min_size = given ? given->options.min_size : 0);
     return rl_use(amp, &rl_amp_class);
 }

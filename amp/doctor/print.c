@@ -73,10 +73,10 @@ static void print_advice(FILE *stream, const reel_diagnosis *self) {
     print_outcome(stream, "advised", &self->advised);
     fprintf(stream, "Use a loss scale of %.17g%s\n", self->loss_scale,
             self->kept ? ", and this policy:" : ". No further module need be kept in fp32.");
-    if (self->kept) reel_policy_print(stream, self->policy);
+    if (self->kept) reel_policy_print(self->policy, stream);
 }
 
-reel_status reel_diagnosis_print(FILE *stream, const reel_diagnosis *diagnosis) {
+reel_status reel_diagnosis_print(const reel_diagnosis *diagnosis, FILE *stream) {
     if (!RL_REQUIRE(stream && diagnosis, REEL_ERROR_ARGUMENT,
                     "the stream or the diagnosis is NULL"))
         return reel_error_status();

@@ -66,7 +66,7 @@ static reel_tensor *gradients_of(const rl_doctor *self, reel_tensor loss, double
     int count = self->parameters.count;
     reel_tensor *gradients = reel_ok() ? rl_calloc((size_t)count + 1, sizeof(reel_tensor)) : NULL;
     if (gradients && count > 0)
-        reel_gradients(loss, self->parameters.items, count, gradients, .keep_graph = true,
+        reel_gradients(loss, self->parameters.items, count, gradients, .retain_graph = true,
                        .gradient = reel_full_like(loss, scale), .allow_unused = true);
     return gradients;
 }
@@ -104,7 +104,7 @@ static bool run_reference(rl_doctor *self, double *loss_value) {
     bool finite = true;
     RL_LIST(rl_tensor *) carried = {0};
     for (int i = 0; gradients && i < self->parameters.count && reel_ok(); i++) {
-        rl_tensor *gradient = gradients[i] ? rl_tensor_use(reel_evaluate(gradients[i])) : NULL;
+        rl_tensor *gradient = gradients[i] ? rl_tensor_use(reel_materialize(gradients[i])) : NULL;
         if (gradient && RL_PUSH(carried, gradient)) rl_hold(gradient);
         finite &= rl_all_finite(gradients[i]);
     }

@@ -6,8 +6,8 @@
 
 /* Defines `NAME_op`. The linker gathers a pointer to each into one section, so there is no list
  * to forget. */
-#define RL_OP(NAME, ...)                                                                    \
-    static const reel_op NAME##_op = {.size = sizeof(reel_op), .name = #NAME, __VA_ARGS__}; \
+#define RL_OP(NAME, ...)                                                                           \
+    static const reel_op NAME##_op = {.struct_size = sizeof(reel_op), .name = #NAME, __VA_ARGS__}; \
     __attribute__((used, section("rl_ops"))) static const reel_op *const NAME##_entry = &NAME##_op
 
 const reel_op *const *rl_builtin_ops(int *count);

@@ -1,4 +1,4 @@
-/* Quantised weights: unpacking them, and their product with a few rows. */
+/* Quantized weights: unpacking them, and their product with a few rows. */
 #include "backend/cuda/gpu.h"
 
 static rl_packed_args args_for(const rl_view *packed, int64_t k, const rl_view *out) {

@@ -20,7 +20,7 @@ static void make_sample(rl_dataset *dataset, int64_t index, reel_sample sample) 
     const image_folder *self = (image_folder *)dataset;
     rl_listed_image image = self->listing.images.items[index];
     reel_sample_set(sample, "x", reel_read_image_with(image.path, &self->reading));
-    reel_sample_set(sample, "y", reel_full(REEL_NO_DIMS, REEL_I64, image.label));
+    reel_sample_set(sample, "y", reel_full(REEL_NO_DIMS, image.label, REEL_I64));
 }
 
 static void destroy(rl_dataset *self) { rl_image_listing_free(&((image_folder *)self)->listing); }
@@ -36,7 +36,7 @@ static int find_class(const rl_dataset *self, const char *name, const char *fold
 }
 
 static void take_classes(image_folder *self, const char *folder, reel_dataset other) {
-    for (int64_t i = 0; i < reel_dataset_classes(other); i++)
+    for (int64_t i = 0; i < reel_dataset_class_count(other); i++)
         rl_dataset_add_class(&self->dataset, reel_dataset_class_name(other, i));
     for (int i = 0, own = -1, label = -1; i < self->listing.images.count && reel_ok(); i++) {
         rl_listed_image *image = &self->listing.images.items[i];
@@ -66,7 +66,7 @@ reel_dataset reel_dataset_images_with(const char *folder, const reel_image_folde
     return rl_handle_of(self);
 }
 
-const char *reel_image_path(reel_dataset folder, int64_t index) {
+const char *reel_dataset_image_path(reel_dataset folder, int64_t index) {
     const rl_dataset *self = rl_use(folder, &rl_dataset_class);
     if (!self ||
         !RL_REQUIRE(self->kind == &folder_kind, REEL_ERROR_ARGUMENT,

@@ -9,8 +9,8 @@
 #include <reel/ops.h>
 
 RL_DEFINE_DEFAULTS(reel_random_crop_defaults, reel_random_crop_options, REEL_NO_DEFAULTS_)
-RL_DEFINE_DEFAULTS(reel_resized_crop_defaults, reel_resized_crop_options,
-                   REEL_RESIZED_CROP_DEFAULTS_)
+RL_DEFINE_DEFAULTS(reel_random_resized_crop_defaults, reel_random_resized_crop_options,
+                   REEL_RANDOM_RESIZED_CROP_DEFAULTS_)
 
 /* In [low, high). It is drawn on the host, so that no device is waited for. */
 static double draw(double low, double high) {
@@ -65,7 +65,7 @@ reel_tensor reel_random_crop_with(reel_tensor image, int64_t height, int64_t wid
 
 /* The ratio's logarithm is uniform, so wide and tall parts are as likely. If ten tries do not fit,
  * it is the largest part in the middle whose ratio is allowed. */
-static reel_tensor random_part(reel_tensor image, const reel_resized_crop_options *options) {
+static reel_tensor random_part(reel_tensor image, const reel_random_resized_crop_options *options) {
     double rows = (double)reel_size(image, -2), columns = (double)reel_size(image, -1);
     for (int attempt = 0; attempt < 10; attempt++) {
         double area = rows * columns * draw(options->min_area, options->max_area);
@@ -87,8 +87,9 @@ static bool check_range(const char *name, double least, double most) {
 }
 
 reel_tensor reel_random_resized_crop_with(reel_tensor image, int64_t height, int64_t width,
-                                          const reel_resized_crop_options *given) {
-    RL_READ_OPTIONS(reel_resized_crop_options, options, REEL_RESIZED_CROP_DEFAULTS_, given);
+                                          const reel_random_resized_crop_options *given) {
+    RL_READ_OPTIONS(reel_random_resized_crop_options, options, REEL_RANDOM_RESIZED_CROP_DEFAULTS_,
+                    given);
     if (!rl_check_image(image, height, width) ||
         !check_range("area", options.min_area, options.max_area) ||
         !check_range("ratio", options.min_ratio, options.max_ratio))

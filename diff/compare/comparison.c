@@ -47,7 +47,7 @@ bool rl_diff_is_transposed(rl_diff *diff, const char *path_in_a, const char *pat
 }
 
 static const char *example_of(const rl_diff *self, int side) {
-    reel_diff_cause lone = side == RL_DIFF_A ? REEL_DIFF_ONLY_IN_A : REEL_DIFF_ONLY_IN_B;
+    reel_diff_cause lone = side == RL_DIFF_A ? REEL_CAUSE_ONLY_IN_A : REEL_CAUSE_ONLY_IN_B;
     for (int i = 0; i < self->modules.count; i++) {
         const rl_diff_finding *own = self->modules.items[i]->cells[REEL_DIFF_START].first;
         if (own && own->divergence.cause == lone) return own->divergence.what;

@@ -77,7 +77,7 @@ static double rtol_of(const rl_diff *diff) {
 static rl_diff_measurement measure(rl_diff *diff, const reel_tensor *values,
                                    rl_diff_module *module) {
     reel_shape a = reel_shape_of(values[0]), b = reel_shape_of(values[1]);
-    if (!rl_same_shape(&a, &b)) return (rl_diff_measurement){REEL_DIFF_SHAPE};
+    if (!rl_same_shape(&a, &b)) return (rl_diff_measurement){REEL_CAUSE_SHAPE};
     reel_dtype dtype = rl_diff_coarser(reel_dtype_of(values[0]), reel_dtype_of(values[1]));
     rl_diff_add_histograms(&module->cells[REEL_DIFF_START], values, 1, dtype);
     rl_diff_summary sum = rl_diff_summarise(values[0]);
@@ -88,7 +88,7 @@ static rl_diff_measurement measure(rl_diff *diff, const reel_tensor *values,
     bool is_exact =
         diff->options.rtol == REEL_DIFF_AUTO && !diff->options.precision && diff->options.atol == 0;
     if (!found.cause && is_exact && reel_dtype_of(values[0]) != reel_dtype_of(values[1]))
-        found.cause = REEL_DIFF_DTYPE;
+        found.cause = REEL_CAUSE_DTYPE;
     diff->not_finite_alike += !found.cause && sum.not_finite > 0;
     return found;
 }
@@ -108,7 +108,7 @@ static void compare(rl_diff *diff, const side *sides, const named *a, const name
     if (b)
         finding.divergence.shape_in_b = b->entry->shape,
         finding.dtypes[RL_DIFF_B] = b->entry->dtype;
-    rl_diff_measurement found = {a ? REEL_DIFF_ONLY_IN_A : REEL_DIFF_ONLY_IN_B};
+    rl_diff_measurement found = {a ? REEL_CAUSE_ONLY_IN_A : REEL_CAUSE_ONLY_IN_B};
     reel_scope scope = rl_scope_enter_plain(rl_cpu());
     if (a && b) {
         reel_tensor values[] = {reel_archive_read(rl_handle_of(sides[0].archive), a->entry->name),

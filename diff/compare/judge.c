@@ -23,7 +23,7 @@ typedef struct trial {
 
 static bool passes(const rl_diff_judge *self, trial *t) {
     t->found = rl_diff_measure(self->diff->options.mode, t->a, t->b, t->tolerance);
-    return t->found.cause == REEL_DIFF_NONE;
+    return t->found.cause == REEL_CAUSE_NONE;
 }
 
 static reel_dtype dtype_of(const rl_diff_pair *pair) {
@@ -66,10 +66,10 @@ static double shift_of(const rl_diff_judge *self, const rl_trace_entry *entry) {
 }
 
 static bool passes_with(const rl_diff_judge *self, trial *t, double more, int64_t *uses) {
-    if (t->found.cause != REEL_DIFF_VALUES || more == 0) return false;
+    if (t->found.cause != REEL_CAUSE_VALUES || more == 0) return false;
     t->tolerance.floor += more;
     *uses += passes(self, t);
-    return t->found.cause == REEL_DIFF_NONE;
+    return t->found.cause == REEL_CAUSE_NONE;
 }
 
 static void judge_values(rl_diff_judge *self, const rl_diff_pair *pair, trial *t) {
@@ -77,7 +77,7 @@ static void judge_values(rl_diff_judge *self, const rl_diff_pair *pair, trial *t
     rl_diff_allowances *uses = &self->diff->allowances;
     try_plainly(self, t, rtol_of(self, pair));
     bool is_shifted = false;
-    if (t->found.cause == REEL_DIFF_VALUES) {
+    if (t->found.cause == REEL_CAUSE_VALUES) {
         double terms = rl_diff_size_of_terms(&self->pairs, pair);
         double more = t->tolerance.rtol * fmax(CANCELLED_SHARE * terms - t->rms, 0);
         if (passes_with(self, t, more, &uses->cancelled))
@@ -99,7 +99,7 @@ static bool judge_change(rl_diff_judge *self, const rl_diff_pair *pair, trial *t
     t->a = reel_sub(reel_cast(t->a, REEL_F64), a);
     t->b = reel_sub(reel_cast(t->b, REEL_F64), reel_cast(b, REEL_F64));
     try_plainly(self, t, rtol);
-    bool may_be_rounding = t->found.cause == REEL_DIFF_VALUES && rtol > 0;
+    bool may_be_rounding = t->found.cause == REEL_CAUSE_VALUES && rtol > 0;
     reel_tensor doubt = may_be_rounding ? rl_diff_doubt(&self->pairs, pair) : NULL;
     if (!doubt) return true;
     double step = fmax(rl_diff_summarise(t->a).largest, rl_diff_summarise(t->b).largest);
@@ -128,14 +128,14 @@ static void check_comparable(const rl_diff_judge *self, const rl_diff_pair *pair
 /* One side may have merged or split axes, as from [batch, time] to rows. */
 static void judge_misshapen(rl_diff_judge *self, const rl_diff_pair *pair, trial *t,
                             const char *what) {
-    t->found.cause = REEL_DIFF_SHAPE;
+    t->found.cause = REEL_CAUSE_SHAPE;
     if (rl_diff_is_of_call(pair->entries[RL_DIFF_A]->role) &&
         reel_numel(t->a) == reel_numel(t->b)) {
         t->b = reel_reshape(t->b, reel_shape_of(t->a));
         judge_values(self, pair, t);
     }
-    if (t->found.cause == REEL_DIFF_NONE) return;
-    t->found = (rl_diff_measurement){REEL_DIFF_SHAPE};
+    if (t->found.cause == REEL_CAUSE_NONE) return;
+    t->found = (rl_diff_measurement){REEL_CAUSE_SHAPE};
     check_comparable(self, pair, what);
 }
 
@@ -163,7 +163,7 @@ void rl_diff_judge_pair(rl_diff_judge *self, rl_diff_pair *pair, rl_diff_module 
         change = rl_format("change of %s", what);
     else
         judge_values(self, pair, &t);
-    pair->has_passed = t.found.cause == REEL_DIFF_NONE;
+    pair->has_passed = t.found.cause == REEL_CAUSE_NONE;
     add_magnitudes(self, pair, &t, module);
     rl_diff_blame(&self->pairs, pair, change ? change : what, &t.found);
     free(change);

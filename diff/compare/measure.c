@@ -85,8 +85,8 @@ static void judge(tally *all, int64_t place, double a, double b, double error, d
     double share = is_finite && allowed > 0 ? error / allowed : INFINITY;
     m->count += differs;
     bool is_worst = !is_finite || share > m->share || (share == m->share && error > m->error);
-    if (!is_worst || m->cause == REEL_DIFF_NOT_FINITE) return;
-    if (differs) m->cause = is_finite ? REEL_DIFF_VALUES : REEL_DIFF_NOT_FINITE;
+    if (!is_worst || m->cause == REEL_CAUSE_NOT_FINITE) return;
+    if (differs) m->cause = is_finite ? REEL_CAUSE_VALUES : REEL_CAUSE_NOT_FINITE;
     m->place = place;
     m->a = a;
     m->b = b;

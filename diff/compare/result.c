@@ -90,7 +90,7 @@ static void keep_if_first(rl_diff_cell *cell, rl_diff_finding finding) {
 }
 
 static void note_error(rl_diff_cell *cell, int64_t step, const rl_diff_measurement *measured) {
-    bool has_size = measured->cause == REEL_DIFF_NONE || measured->cause == REEL_DIFF_VALUES;
+    bool has_size = measured->cause == REEL_CAUSE_NONE || measured->cause == REEL_CAUSE_VALUES;
     double error =
         has_size && !isnan(measured->relative_error) ? measured->relative_error : INFINITY;
 
@@ -105,7 +105,7 @@ void rl_diff_add_outcome(rl_diff *diff, rl_diff_module *module, rl_diff_finding 
     if (!module || !reel_ok()) return;
     reel_divergence *found = &finding.divergence;
     rl_diff_cell *cell = &module->cells[found->phase];
-    bool is_paired = measured->cause < REEL_DIFF_ONLY_IN_A;
+    bool is_paired = measured->cause < REEL_CAUSE_ONLY_IN_A;
     diff->compared += is_paired;
     cell->compared += is_paired;
     note_error(cell, found->step, measured);

@@ -44,7 +44,7 @@ reel_tensor rl_diff_doubt(const rl_diff_pairs *pairs, const rl_diff_pair *parame
         reel_tensor b = reel_cast(rl_diff_values(pairs, other, RL_DIFF_B), REEL_F64);
         reel_tensor size = reel_clamp(reel_maximum(reel_abs(a), reel_abs(b)), DBL_MIN, DBL_MAX);
         reel_tensor own = reel_div(reel_abs(reel_sub(a, b)), size);
-        doubt = reel_scope_return(scope, reel_evaluate(doubt ? reel_maximum(doubt, own) : own));
+        doubt = reel_scope_return(scope, reel_materialize(doubt ? reel_maximum(doubt, own) : own));
     }
     return doubt;
 }

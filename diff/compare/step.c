@@ -47,7 +47,7 @@ static void note_skipped(const rl_diff_judge *self, const rl_trace *a, const rl_
     while (finding.position < a->entries.count &&
            a->entries.items[finding.position].phase != RL_UPDATE)
         finding.position++;
-    reel_diff_cause cause = a->skipped ? REEL_DIFF_ONLY_IN_B : REEL_DIFF_ONLY_IN_A;
+    reel_diff_cause cause = a->skipped ? REEL_CAUSE_ONLY_IN_B : REEL_CAUSE_ONLY_IN_A;
     rl_diff_add_outcome(self->diff, self->diff->root, finding, &(rl_diff_measurement){cause});
 }
 

@@ -43,7 +43,7 @@ static void blame_parameter(const rl_diff_pairs *self, const rl_diff_pair *pair,
     rl_diff *diff = self->diff;
     int known = diff->modules.count;
     char *what = rl_diff_describe(pair, true);
-    reel_diff_cause cause = side == RL_DIFF_A ? REEL_DIFF_ONLY_IN_A : REEL_DIFF_ONLY_IN_B;
+    reel_diff_cause cause = side == RL_DIFF_A ? REEL_CAUSE_ONLY_IN_A : REEL_CAUSE_ONLY_IN_B;
     rl_diff_blame(self, pair, what, &(rl_diff_measurement){cause});
     free(what);
     for (int i = known; i < diff->modules.count; i++) diff->modules.items[i]->only_in = "AB"[side];

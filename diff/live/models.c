@@ -31,9 +31,14 @@ static void compare_step(rl_diff *diff, int rank, rl_diff_side a, const rl_side 
 
 static bool check_options(const reel_diff_models_options *o) {
     return RL_REQUIRE((unsigned)o->copy <= REEL_COPY_NEVER, REEL_ERROR_ARGUMENT,
-                      ".copy is %d, which is no reel_diff_copy", (int)o->copy) &&
-           RL_REQUIRE(o->compare.rank == REEL_DIFF_AUTO, REEL_ERROR_ARGUMENT,
-                      ".compare.rank is for two recordings: a live model is one rank's");
+                      ".copy is %d, which is no reel_diff_copy", (int)o->copy);
+}
+
+static rl_diff *new_diff(const char *a, const rl_side *b, const reel_diff_models_options *o) {
+    reel_diff_options rules = {sizeof rules, o->mode,     o->precision, o->rtol,
+                               o->atol,      o->include,  o->exclude,   o->transpose,
+                               o->rename,    o->map_file, o->steps,     .rank = REEL_DIFF_AUTO};
+    return rl_diff_new(a, label_of("B", b).text, &rules);
 }
 
 static bool check_two_models(reel_module a, reel_module b, const reel_diff_models_options *o) {
@@ -59,9 +64,8 @@ reel_diff reel_diff_models_with(reel_module a, reel_module b,
     rl_side side_a = {a, chosen.optim_a, chosen.amp_a, chosen.unfused_a, &chosen};
     rl_side side_b = {b, chosen.optim_b, chosen.amp_b, chosen.unfused_b, &chosen};
     reel_scope scope = reel_scope_open();
-    rl_diff *diff =
-        rl_diff_new(label_of("A", &side_a).text, label_of("B", &side_b).text, &chosen.compare);
-    for (int64_t step = 0; step < RL_MAX(chosen.compare.steps, 1) && reel_ok(); step++) {
+    rl_diff *diff = new_diff(label_of("A", &side_a).text, &side_b, &chosen);
+    for (int64_t step = 0; step < RL_MAX(chosen.steps, 1) && reel_ok(); step++) {
         reel_scope traces = rl_scope_enter();
         compare_step(diff, 0, rl_side_step(&side_a, step, NULL), &side_b);
         rl_scope_leave(traces);
@@ -89,8 +93,8 @@ reel_diff reel_diff_recording_with(const char *a, reel_module b,
     rl_side side_b = {b, chosen.optim_b, chosen.amp_b, chosen.unfused_b, &chosen};
     reel_scope scope = reel_scope_open();
     rl_recording *recording = rl_recording_open(a);
-    rl_diff *diff = recording ? rl_diff_new(a, label_of("B", &side_b).text, &chosen.compare) : NULL;
-    int64_t steps = steps_to_compare(recording, chosen.compare.steps);
+    rl_diff *diff = recording ? new_diff(a, &side_b, &chosen) : NULL;
+    int64_t steps = steps_to_compare(recording, chosen.steps);
     rl_trace *previous = NULL;
     for (int64_t step = 0; step < steps && reel_ok(); step++) {
         reel_scope traces = rl_scope_enter();

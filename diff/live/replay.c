@@ -35,8 +35,8 @@ void rl_side_probe(const rl_side *side, int64_t step) {
     for (int i = 0; i < outputs && reel_ok(); i++)
         if (reel_requires_grad(out[i]))
             loss = add_term(loss, out[i],
-                            reel_normal(reel_shape_of(out[i]), REEL_F32, 0,
-                                        1 / sqrt((double)RL_MAX(reel_numel(out[i]), 1))));
+                            reel_normal(reel_shape_of(out[i]), 0,
+                                        1 / sqrt((double)RL_MAX(reel_numel(out[i]), 1)), REEL_F32));
     if (loss) rl_side_backward(side, loss);
 }
 
@@ -114,8 +114,8 @@ static void gather_gradient(replay *self, const rl_trace_entry *entry) {
 
 static void finish_pass(replay *self) {
     reel_amp amp = self->side->amp;
-    if (self->loss && amp) reel_amp_backward(amp, self->loss, .keep_graph = self->keeps_graph);
-    if (self->loss && !amp) reel_backward(self->loss, .keep_graph = self->keeps_graph);
+    if (self->loss && amp) reel_amp_backward(amp, self->loss, .retain_graph = self->keeps_graph);
+    if (self->loss && !amp) reel_backward(self->loss, .retain_graph = self->keeps_graph);
     self->loss = NULL;
     self->keeps_graph = false;
 }

@@ -32,7 +32,7 @@ static void keep(void *context, const rl_trace_entry *entry) {
         return;
     rl_trace_entry kept = *entry;
     reel_tensor here = rl_on_device(entry->value, rl_cpu());
-    kept.value = reel_evaluate(here == entry->value ? rl_copy(here) : here);
+    kept.value = reel_materialize(here == entry->value ? rl_copy(here) : here);
     if (reel_ok()) rl_trace_add(self->filling, &kept);
 }
 

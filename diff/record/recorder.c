@@ -68,7 +68,7 @@ static void start_tracing(rl_recorder *self, reel_module model,
         if (optims[i]) rl_anatomy_add_optim(&self->tracer->anatomy, optims[i]);
 }
 
-reel_recorder reel_record_with(const char *path, reel_module model,
+reel_recorder reel_record_with(reel_module model, const char *path,
                                const reel_record_options *options) {
     RL_READ_OPTIONS(reel_record_options, chosen, REEL_RECORD_DEFAULTS_, options);
     rl_recorder *self =

@@ -5,7 +5,7 @@
 
 int rl_tracer_await(rl_tracer *tracer, rl_terminal terminal, reel_tensor x) {
     const rl_tensor *tensor = rl_tensor_use(x);
-    if (!tensor || !reel_grad_enabled() || !rl_tensor_requires_grad(tensor)) return -1;
+    if (!tensor || !reel_is_grad_enabled() || !rl_tensor_requires_grad(tensor)) return -1;
     rl_node *node = tensor->source.node;
     terminal.edge = tensor->source;
     terminal.sequence = node->sequence;

@@ -42,9 +42,9 @@ static json_t *finding_json(const rl_diff_finding *finding) {
     json_t *all = json_pack("{ss ss sI si so so}", "cause", causes[d->cause], "phase",
                             rl_diff_phase_name(d->phase), "step", (json_int_t)d->step, "rank",
                             d->rank, "module", text_json(d->module), "what", text_json(d->what));
-    if (d->cause != REEL_DIFF_ONLY_IN_B) set(&all, "shape", shape_json(d->shape));
-    if (d->cause != REEL_DIFF_ONLY_IN_A) set(&all, "shape_in_b", shape_json(d->shape_in_b));
-    if (d->cause > REEL_DIFF_NOT_FINITE) return all;
+    if (d->cause != REEL_CAUSE_ONLY_IN_B) set(&all, "shape", shape_json(d->shape));
+    if (d->cause != REEL_CAUSE_ONLY_IN_A) set(&all, "shape_in_b", shape_json(d->shape_in_b));
+    if (d->cause > REEL_CAUSE_NOT_FINITE) return all;
     set(&all, "count", json_integer(d->count));
     set(&all, "index", shape_json(d->index));
     const char *const keys[] = {"a", "b", "error", "allowed", "relative_error"};

@@ -34,7 +34,7 @@ static void tell_of_kink(const rl_diff *diff, listener to) {
 
 static void tell_of_names(const rl_diff *diff, listener to) {
     const rl_diff_finding *first = rl_diff_first_finding(diff, REEL_DIFF_START);
-    if (diff->is_of_runs && first && first->divergence.cause >= REEL_DIFF_ONLY_IN_A)
+    if (diff->is_of_runs && first && first->divergence.cause >= REEL_CAUSE_ONLY_IN_A)
         to.say(to.context, "A parameter is on one side only. If the other has another name for it, "
                            "give a rule for renaming; if it has none, exclude it.");
 }

@@ -26,7 +26,7 @@ static void write_report(const rl_diff *diff, reel_diff_format format, FILE *str
     if (plain) freelocale(plain);
 }
 
-reel_status reel_diff_print(reel_diff diff, reel_diff_format format, FILE *stream) {
+reel_status reel_diff_print(reel_diff diff, FILE *stream, reel_diff_format format) {
     const rl_diff *self = rl_use(diff, &rl_diff_class);
     if (!self || !RL_REQUIRE(stream, REEL_ERROR_ARGUMENT, "the stream for a report is NULL"))
         return reel_error_status();
@@ -36,7 +36,7 @@ reel_status reel_diff_print(reel_diff diff, reel_diff_format format, FILE *strea
     return reel_error_status();
 }
 
-reel_status reel_diff_save(reel_diff diff, reel_diff_format format, const char *path) {
+reel_status reel_diff_save(reel_diff diff, const char *path, reel_diff_format format) {
     const rl_diff *self = rl_use(diff, &rl_diff_class);
     if (!self || !rl_check_path(path)) return reel_error_status();
     char *text = NULL;

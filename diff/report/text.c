@@ -79,7 +79,7 @@ static void put_entries(const page *self, const char *heading, reel_diff_cause l
         const rl_diff_finding *own = m->cells[REEL_DIFF_START].first;
         if (!own || own->divergence.cause < least || own->divergence.cause > most) continue;
         fprintf(self->out, "%s  %s", heading, RL_DIFF_SHOWN(m->path));
-        if (least < REEL_DIFF_ONLY_IN_A) put(self, ": ", rl_diff_explanation(self->diff, own), "");
+        if (least < REEL_CAUSE_ONLY_IN_A) put(self, ": ", rl_diff_explanation(self->diff, own), "");
         fputc('\n', self->out);
         heading = "";
     }
@@ -104,11 +104,11 @@ void rl_diff_write_text(const rl_diff *diff, FILE *out, bool in_colour) {
         for (int phase = 0; phase < RL_DIFF_PHASES; phase++)
             if (self.firsts.of[phase]) put_first(&self, self.firsts.of[phase]);
     } else {
-        put_entries(&self, "\nDifferent:\n", REEL_DIFF_VALUES, REEL_DIFF_NOT_FINITE);
-        put_entries(&self, "\nMisshapen:\n", REEL_DIFF_SHAPE, REEL_DIFF_SHAPE);
-        put_entries(&self, "\nOf another dtype:\n", REEL_DIFF_DTYPE, REEL_DIFF_DTYPE);
-        put_entries(&self, "\nMissing from B:\n", REEL_DIFF_ONLY_IN_A, REEL_DIFF_ONLY_IN_A);
-        put_entries(&self, "\nExtra in B:\n", REEL_DIFF_ONLY_IN_B, REEL_DIFF_ONLY_IN_B);
+        put_entries(&self, "\nDifferent:\n", REEL_CAUSE_VALUES, REEL_CAUSE_NOT_FINITE);
+        put_entries(&self, "\nMisshapen:\n", REEL_CAUSE_SHAPE, REEL_CAUSE_SHAPE);
+        put_entries(&self, "\nOf another dtype:\n", REEL_CAUSE_DTYPE, REEL_CAUSE_DTYPE);
+        put_entries(&self, "\nMissing from B:\n", REEL_CAUSE_ONLY_IN_A, REEL_CAUSE_ONLY_IN_A);
+        put_entries(&self, "\nExtra in B:\n", REEL_CAUSE_ONLY_IN_B, REEL_CAUSE_ONLY_IN_B);
     }
     put(&self, "\n", rl_diff_extent(diff), "\n");
     rl_diff_each_note(diff, put_note, &self);

@@ -108,7 +108,7 @@ static char *explain_values(const rl_diff *diff, const reel_divergence *found) {
     char values[96], size[64] = "";
     snprintf(values, sizeof values, "%.*g in A and %.*g in B", digits_for(found),
              isnan(found->a) ? NAN : found->a, digits_for(found), isnan(found->b) ? NAN : found->b);
-    if (found->cause == REEL_DIFF_VALUES)
+    if (found->cause == REEL_CAUSE_VALUES)
         snprintf(size, sizeof size,
                  found->allowed > 0 ? ", off by %.3g where %.3g is allowed" : ", off by %.3g",
                  found->error, found->allowed);
@@ -117,7 +117,7 @@ static char *explain_values(const rl_diff *diff, const reel_divergence *found) {
         return rl_format("the %smean is %s%s",
                          diff->options.mode == REEL_DIFF_MEAN ? "" : "absolute ", values, size);
     char relative[48] = "";
-    if (found->cause == REEL_DIFF_VALUES && isfinite(found->relative_error))
+    if (found->cause == REEL_CAUSE_VALUES && isfinite(found->relative_error))
         snprintf(relative, sizeof relative, " (relative error %.2g)", found->relative_error);
     return rl_format("%" PRId64 " of %" PRId64 " elements differ%s%s; worst at %s of %s: %s%s",
                      found->count, rl_numel(&found->shape), found->count == 1 ? "s" : "", relative,
@@ -127,12 +127,12 @@ static char *explain_values(const rl_diff *diff, const reel_divergence *found) {
 char *rl_diff_explanation(const rl_diff *diff, const rl_diff_finding *finding) {
     const reel_divergence *found = &finding->divergence;
     switch (found->cause) {
-    case REEL_DIFF_ONLY_IN_A: return rl_format("only in A");
-    case REEL_DIFF_ONLY_IN_B: return rl_format("only in B");
-    case REEL_DIFF_SHAPE:
+    case REEL_CAUSE_ONLY_IN_A: return rl_format("only in A");
+    case REEL_CAUSE_ONLY_IN_B: return rl_format("only in B");
+    case REEL_CAUSE_SHAPE:
         return rl_format("the shape is %s in A and %s in B", RL_SHAPE_TEXT(found->shape),
                          RL_SHAPE_TEXT(found->shape_in_b));
-    case REEL_DIFF_DTYPE:
+    case REEL_CAUSE_DTYPE:
         return rl_format("equal values, but %s in A and %s in B",
                          reel_dtype_name(finding->dtypes[RL_DIFF_A]),
                          reel_dtype_name(finding->dtypes[RL_DIFF_B]));

@@ -20,12 +20,12 @@ typedef enum reel_scaling {
 } reel_scaling;
 
 /* Of a product [m, k] x [k, n]. */
-typedef struct reel_tile {
+typedef struct reel_amp_tile {
     int32_t m, n, k;
-} reel_tile;
+} reel_amp_tile;
 
 typedef struct reel_amp_options {
-    size_t size;
+    size_t struct_size;
     /* False is plain fp32 arithmetic, whatever the rest says: no TF32, padding or loss scale, and
      * .model stays as it is. */
     bool enabled;
@@ -34,15 +34,15 @@ typedef struct reel_amp_options {
      *   REEL_TF32            f32 tensors, rounded by a GPU's tensor cores
      *   REEL_F64             inputs are widened, and the result is rounded to f32
      *   REEL_F8_E4M3         linears with a weight of .model's; other products are bf16
-     *   REEL_I8, REEL_I4     .model's frozen linears are quantised; products are f32 */
+     *   REEL_I8, REEL_I4     .model's frozen linears are quantized; products are f32 */
     reel_dtype dtype;
-    /* For paths in .policy, fp8, quantising and pure bf16. The last three change it, so make the
+    /* For paths in .policy, fp8, quantizing and pure bf16. The last three change it, so make the
      * amp before the optimizer. It is not held. A module that is added later follows its caller. */
     reel_module model;
     reel_policy policy; /* may be NULL */
     /* Matrix products are padded with zeros to these multiples. 0 lets Reel choose; 1 pads nothing.
      */
-    reel_tile tile;
+    reel_amp_tile tile;
     int64_t min_size; /* a product whose m, n or k is below this stays in fp32 */
     /* False is pure bf16: .model's parameters become bf16, but for those of modules that .policy
      * gives another format, and every optimizer rounds their updates stochastically. */
@@ -76,7 +76,8 @@ REEL_API const char *reel_precision_name(reel_dtype dtype, bool master_weights);
 /* Applies the configuration to ops until the current scope closes. NULL turns it off. */
 REEL_API void reel_autocast(reel_amp amp);
 
-/* reel_backward of the scaled loss. Each gradient remembers its scale. */
+/* reel_backward of the scaled loss. Each gradient remembers its scale. Here and in reel_amp_step, a
+ * NULL `amp` gives the plain call. */
 #define reel_amp_backward(...)                                                          \
     REEL_CALL2_(reel_amp_backward_with, reel_backward_options, REEL_BACKWARD_DEFAULTS_, \
                 __VA_ARGS__, )
@@ -93,9 +94,10 @@ REEL_API reel_status reel_amp_to_device(reel_amp amp, reel_device device);
 REEL_API reel_dtype reel_amp_dtype(reel_amp amp);
 REEL_API double reel_amp_scale(reel_amp amp);
 REEL_API int64_t reel_amp_skipped(reel_amp amp); /* steps skipped so far */
-/* A copy of the three scales by which the fp8 layer of this weight, such as "blocks.0.fc.weight",
- * multiplies its input, its weight and its incoming gradient before it rounds them. reel_amp_step
- * moves them. A tensor whose scale is 0 has no history yet, and is scaled by its own values. */
+/* A copy, f32 [3], of the scales by which the fp8 layer of this weight, such as
+ * "blocks.0.fc.weight", multiplies its input, its weight and its incoming gradient before it rounds
+ * them. reel_amp_step moves them. A tensor whose scale is 0 has no history yet, and is scaled by
+ * its own values. */
 REEL_API reel_tensor reel_amp_fp8_scales(reel_amp amp, const char *weight);
 
 /* Which path each op took. reel_device_support says which ones a device has. */
@@ -121,6 +123,7 @@ typedef struct reel_op_path {
     bool is_product, on_matrix_units, padded;
     int64_t m, n, k; /* of a product, before padding */
     int64_t calls;   /* that were the same in all of the above */
+    int64_t reserved_[4];
 } reel_op_path;
 
 /* Forgets what was counted and starts to count, or stops. It counts the forward calls of every op
@@ -131,7 +134,7 @@ REEL_API int reel_amp_path_count(reel_amp amp);
 REEL_API reel_op_path reel_amp_path_at(reel_amp amp, int index);
 /* How many of the calls were products in this format, or in any for REEL_AUTO. */
 REEL_API int64_t reel_amp_products(reel_amp amp, reel_dtype format);
-REEL_API reel_status reel_amp_print_paths(FILE *stream, reel_amp amp);
+REEL_API reel_status reel_amp_print_paths(reel_amp amp, FILE *stream);
 
 REEL_END_DECLS
 #endif

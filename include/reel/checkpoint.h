@@ -10,7 +10,7 @@ REEL_HANDLE(reel_checkpoint);
 
 /* Each object that is given is added under its field's name. */
 typedef struct reel_checkpoint_options {
-    size_t size;
+    size_t struct_size;
     reel_object model, optim, amp, loader;
     int keep;        /* the last so many: "run.h5", and the older as "run.old-1.h5" and so on */
     bool maximize;   /* for reel_checkpoint_save_scored, a higher metric is better */

@@ -10,7 +10,7 @@ REEL_BEGIN_DECLS
  * become i32. */
 REEL_API reel_tensor reel_read_idx(const char *path);
 
-/* Numbered samples, each with the same named fields. */
+/* Numbered samples, each with the same named fields. A dataset holds those that it is made from. */
 REEL_HANDLE(reel_dataset);
 
 /* Samples are the slices of `x` and `y` along axis 0; `y` may be NULL. The dataset shares their
@@ -23,6 +23,7 @@ REEL_API reel_dataset reel_dataset_idx(const char *samples_path, const char *lab
 
 /* A sample that is being made or changed, valid during the call that is given it. */
 REEL_HANDLE(reel_sample);
+/* A view of a field. It fails if there is none of that name. */
 REEL_API reel_tensor reel_sample_get(reel_sample sample, const char *field);
 /* Adds or replaces a field, with a copy of `value`. NULL removes it. A name holds no '/'. */
 REEL_API void reel_sample_set(reel_sample sample, const char *field, reel_tensor value);
@@ -36,7 +37,7 @@ typedef void (*reel_sample_function)(void *context, int64_t index, reel_sample s
 #define REEL_ENDLESS INT64_MAX
 /* `size` samples, or REEL_ENDLESS, that `make` produces. `context` must outlive the dataset. */
 REEL_API reel_dataset reel_dataset_from(int64_t size, reel_sample_function make, void *context);
-/* The samples of `dataset`, each after `change`. */
+/* The samples of `dataset`, each after `change`. `context` must outlive the result. */
 REEL_API reel_dataset reel_dataset_map(reel_dataset dataset, reel_sample_function change,
                                        void *context);
 
@@ -56,18 +57,18 @@ REEL_API reel_partition reel_dataset_split(reel_dataset dataset, double fraction
 REEL_API int64_t reel_dataset_size(reel_dataset dataset);
 /* How many classes have names, as those of an image folder do, or 0. A name is valid for as long as
  * the dataset is. */
-REEL_API int64_t reel_dataset_classes(reel_dataset dataset);
+REEL_API int64_t reel_dataset_class_count(reel_dataset dataset);
 REEL_API const char *reel_dataset_class_name(reel_dataset dataset, int64_t label);
 
 REEL_HANDLE(reel_loader);
 
 /* How a loader that is made in a world of several ranks (reel/dist.h) treats its dataset. */
 typedef enum reel_sharding {
-    /* All ranks make it together, with the same data and options. `batch` counts over all of them,
-     * and each takes its share, which may be empty. The position means the same for any number of
-     * ranks. */
+    /* All ranks make it together, with the same data and options. .batch_size counts over all of
+     * them, and each takes its share, which may be empty. The position means the same for any
+     * number of ranks. */
     REEL_SHARDED,
-    /* Each rank has data of its own, and takes `batch` of them. An epoch lasts as long as the
+    /* Each rank has data of its own, and takes .batch_size of them. An epoch lasts as long as the
      * largest set, and a rank that has run out gets empty batches. All make the loader together,
      * with the same options but for the weights, and each derives a seed of its own. */
     REEL_LOCAL_DATA,
@@ -81,12 +82,13 @@ typedef struct reel_padding {
     double value;
     const char *lengths; /* i64 [N], left on the CPU, as recurrent layers take them */
     const char *mask;    /* bool [N, T], true at padding, as attention's key_padding_mask */
+    int64_t reserved_[2];
 } reel_padding;
 #define REEL_MAX_PADDED_FIELDS 8
 
 typedef struct reel_loader_options {
-    size_t size;
-    int64_t batch;
+    size_t struct_size;
+    int64_t batch_size;
     uint64_t seed; /* with the epoch's number, it fixes the order and the samples' streams */
     reel_sharding sharding;
     bool shuffle;   /* a new order in each epoch */
@@ -102,21 +104,26 @@ typedef struct reel_loader_options {
     int prefetch;         /* batches to prepare ahead, in the background */
     int workers;          /* threads that do so, a batch each: at most `prefetch` */
 } reel_loader_options;
-#define REEL_LOADER_DEFAULTS_() .batch = 1, .pad_multiple = 1, .workers = 1,
+#define REEL_LOADER_DEFAULTS_() .batch_size = 1, .pad_multiple = 1, .workers = 1,
 
+/* It holds the dataset, which must not be empty. .shuffle and .weights exclude each other, and an
+ * endless dataset takes neither. */
 #define reel_loader_new(...) \
     REEL_CALL1_(reel_loader_new_with, reel_loader_options, REEL_LOADER_DEFAULTS_, __VA_ARGS__, )
 REEL_API reel_loader reel_loader_new_with(reel_dataset dataset, const reel_loader_options *options);
 REEL_API void reel_loader_defaults(reel_loader_options *options, size_t size);
 
+/* Each field is [size, ...]. So it must have the same shape, dtype and device in all of a batch's
+ * samples, but for the length of one that .pad names. */
 typedef struct reel_batch {
     reel_tensor x, y; /* the fields of those names, or else the first others; NULL if absent */
     int64_t size;
     reel_params fields;
+    int64_t reserved_[4];
 } reel_batch;
 
 /* Fails if there is none of that name. */
-REEL_API reel_tensor reel_field(reel_batch batch, const char *name);
+REEL_API reel_tensor reel_batch_field(reel_batch batch, const char *name);
 /* Samples `begin` to `end`, without `end`, as views of every field. Padding keeps its length. */
 REEL_API reel_batch reel_batch_slice(reel_batch batch, int64_t begin, int64_t end);
 

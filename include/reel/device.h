@@ -14,8 +14,8 @@ typedef struct reel_device {
     int index;
 } reel_device;
 
-#define REEL_CPU ((reel_device){REEL_DEVICE_CPU, 0})
-#define REEL_CUDA(index) ((reel_device){REEL_DEVICE_CUDA, (index)})
+#define REEL_CPU REEL_VALUE_(reel_device, REEL_DEVICE_CPU, 0)
+#define REEL_CUDA(index) REEL_VALUE_(reel_device, REEL_DEVICE_CUDA, (index))
 
 /* The first GPU if one can be used, else the CPU. */
 REEL_API reel_device reel_best_device(void);
@@ -46,7 +46,7 @@ REEL_API reel_support reel_device_support(reel_device device, reel_dtype format)
 REEL_API reel_status reel_synchronize(reel_device device);
 
 typedef struct reel_cuda_options {
-    size_t size;
+    size_t struct_size;
     /* Times cuDNN's engines for each new shape and keeps the fastest. Runs then need not repeat. */
     bool time_convolutions;
     /* f16 and bf16 attention's backward pass adds up the queries' gradients with atomics, in place
@@ -78,6 +78,7 @@ REEL_API void reel_set_memory_limit(reel_device device, size_t bytes);
  * container's CPU quota; inside your own OpenMP region it is 1. Results repeat bit for bit at the
  * same count. */
 REEL_API int reel_threads(void);
+/* At least 1. It is the calling thread's setting, and outlasts the scope. */
 REEL_API void reel_set_threads(int count);
 
 REEL_END_DECLS

@@ -18,28 +18,32 @@ typedef enum reel_diff_mode {
 
 enum { REEL_DIFF_AUTO = -1 };
 
-/* Lists of rules and patterns are separated by spaces, and NULL means none. */
+/* The options of every comparison. Lists are separated by spaces, and NULL means none.
+ *   precision  the coarsest format that a side computed in; REEL_AUTO takes it from the sides
+ *   rtol, atol an element passes if |a - b| <= rtol (|a| + rms(A)) + atol. With REEL_DIFF_AUTO,
+ * rtol follows the precision for runs, and is 0 for other files unless .precision is given.
+ *   include, exclude
+ *              shell patterns for paths on either side; a module's covers all within it
+ *   transpose  the same, for the matrices that one side holds transposed
+ *   rename     rules A=B, as in "blocks.*=layer* fc1=mlp.c_fc". Wherever a name of A has those
+ * whole parts, the first rule that fits replaces them. A * stands for any text within a part, a
+ * leading ^ for the start of the name, and a side may be empty: "^=model" adds a prefix. map_file
+ * more of both, one to a line: "A = B" or "transpose PATTERN" steps      of recordings: only this
+ * many, from the first; REEL_DIFF_AUTO for all */
+#define REEL_DIFF_FIELDS_                                          \
+    reel_diff_mode mode;                                           \
+    reel_dtype precision;                                          \
+    double rtol, atol;                                             \
+    const char *include, *exclude, *transpose, *rename, *map_file; \
+    int64_t steps
+#define REEL_DIFF_SHARED_DEFAULTS_() .rtol = REEL_DIFF_AUTO, .steps = REEL_DIFF_AUTO,
+
 typedef struct reel_diff_options {
-    size_t size;
-    reel_diff_mode mode;
-    /* The coarsest format that a side computed in. REEL_AUTO takes it from the sides. */
-    reel_dtype precision;
-    /* An element passes if |a - b| <= rtol (|a| + rms(A)) + atol. With REEL_DIFF_AUTO, rtol follows
-     * the precision for runs, and is 0 for other files unless .precision is given. */
-    double rtol, atol;
-    /* Shell patterns for paths on either side. One that matches a module covers all within it. */
-    const char *include, *exclude;
-    const char *transpose; /* the matrices that one side holds transposed */
-    /* Rules A=B, as in "blocks.*=layer* fc1=mlp.c_fc". Wherever a name of A has those whole parts,
-     * the first rule that fits replaces them. A * stands for any text within a part, a leading ^
-     * for the start of the name, and a side may be empty: "^=model" adds a prefix. */
-    const char *rename;
-    const char *map_file; /* more of both, one to a line: "A = B" or "transpose PATTERN" */
-    int64_t steps; /* of recordings: only this many, from the first; REEL_DIFF_AUTO for all */
-    int64_t rank;  /* of recordings: only this rank; REEL_DIFF_AUTO for all */
+    size_t struct_size;
+    REEL_DIFF_FIELDS_;
+    int64_t rank; /* of recordings: only this rank; REEL_DIFF_AUTO for all */
 } reel_diff_options;
-#define REEL_DIFF_DEFAULTS_() \
-    .rtol = REEL_DIFF_AUTO, .steps = REEL_DIFF_AUTO, .rank = REEL_DIFF_AUTO,
+#define REEL_DIFF_DEFAULTS_() REEL_DIFF_SHARED_DEFAULTS_().rank = REEL_DIFF_AUTO,
 
 /* Compares two recordings, or the contents of two checkpoints or other files that reel_archive_open
  * reads. To differ is no error. It is one if the files cannot be compared: one is damaged, their
@@ -62,18 +66,18 @@ typedef enum reel_diff_phase {
 } reel_diff_phase;
 
 typedef enum reel_diff_cause {
-    REEL_DIFF_NONE,
-    REEL_DIFF_VALUES,
-    REEL_DIFF_NOT_FINITE, /* NaN or infinity where the other side has something else */
-    REEL_DIFF_SHAPE,
-    REEL_DIFF_DTYPE, /* only where files are compared exactly */
-    REEL_DIFF_ONLY_IN_A,
-    REEL_DIFF_ONLY_IN_B,
+    REEL_CAUSE_NONE,
+    REEL_CAUSE_VALUES,
+    REEL_CAUSE_NOT_FINITE, /* NaN or infinity where the other side has something else */
+    REEL_CAUSE_SHAPE,
+    REEL_CAUSE_DTYPE, /* only where files are compared exactly */
+    REEL_CAUSE_ONLY_IN_A,
+    REEL_CAUSE_ONLY_IN_B,
 } reel_diff_cause;
 
 /* Its text is valid for as long as the result is, and is "" where nothing diverged. */
 typedef struct reel_divergence {
-    reel_diff_cause cause; /* REEL_DIFF_NONE if nothing diverged */
+    reel_diff_cause cause; /* REEL_CAUSE_NONE if nothing diverged */
     reel_diff_phase phase;
     int64_t step;
     int rank;
@@ -86,6 +90,7 @@ typedef struct reel_divergence {
     double error;     /* |a - b| */
     double allowed;   /* what it might have been */
     double relative_error; /* rms(A - B) / rms(A), over the finite elements */
+    int64_t reserved_[4];
 } reel_divergence;
 
 /* The first divergence of a phase, in the order of execution. */
@@ -94,9 +99,9 @@ REEL_API reel_divergence reel_diff_first(reel_diff diff, reel_diff_phase phase);
 typedef enum reel_diff_format { REEL_DIFF_TEXT, REEL_DIFF_JSON, REEL_DIFF_HTML } reel_diff_format;
 
 /* Text has colours if `stream` is a terminal, unless NO_COLOR is set. */
-REEL_API reel_status reel_diff_print(reel_diff diff, reel_diff_format format, FILE *stream);
+REEL_API reel_status reel_diff_print(reel_diff diff, FILE *stream, reel_diff_format format);
 /* The file is replaced whole or not at all. */
-REEL_API reel_status reel_diff_save(reel_diff diff, reel_diff_format format, const char *path);
+REEL_API reel_status reel_diff_save(reel_diff diff, const char *path, reel_diff_format format);
 
 REEL_END_DECLS
 #endif

@@ -3,7 +3,7 @@
  *
  * Every rank makes the same collective calls, in the same order, from the thread that joined. Those
  * are the functions here that exchange values, an optimizer's step and norm after
- * reel_data_parallel, a synchronised batch norm, making a loader, and saving and loading a
+ * reel_data_parallel, a synchronized batch norm, making a loader, and saving and loading a
  * checkpoint. A rank on which an error stands still takes part: the call then fails on all, and
  * names that rank. */
 #ifndef REEL_DIST_H
@@ -17,7 +17,7 @@ REEL_BEGIN_DECLS
 enum { REEL_EXIT_DEADLINE = 124 };
 
 typedef struct reel_world_options {
-    size_t size;
+    size_t struct_size;
     /* Seconds that any wait for other ranks may take. After that the rank says what it waited for,
      * and ends the job with status REEL_EXIT_DEADLINE. REEL_TIMEOUT in the environment overrides
      * it. */
@@ -64,7 +64,7 @@ REEL_API double reel_sum_over_ranks(double value);
 REEL_API bool reel_any_rank(bool condition);
 
 typedef struct reel_data_parallel_options {
-    size_t size;
+    size_t struct_size;
     int64_t bucket_bytes; /* gradients travel in buckets of about this size */
     bool bf16_transfer;   /* they travel, and are summed, in bf16: half the bytes, and 8 bits */
     bool shard_optimizer; /* each rank keeps its share of the optimizer's state (ZeRO stage 1) */
@@ -97,7 +97,7 @@ typedef enum reel_bucket_count {
     REEL_BUCKETS_ARRIVED,    /* those of this step that are known to be complete */
 } reel_bucket_count;
 
-/* This rank's own figures; 0 for an optimizer that is alone. */
+/* This rank's own figures, for diagnosis; 0 for an optimizer that is alone. */
 REEL_API int64_t reel_buckets(reel_optim optim, reel_bucket_count count);
 
 REEL_END_DECLS

@@ -1,5 +1,10 @@
 /* Sticky errors. A thread's first failure is recorded and logged. While it stands, calls do no
- * work and return invalid handles, so a program checks once per step, not once per call. */
+ * work and return invalid handles, so a program checks once per step, not once per call.
+ *
+ * A call that only reads an object, such as reel_size, still works meanwhile. With a bad handle it
+ * fails, and gives 0, NaN or "". A call that writes values, a file or to other ranks returns a
+ * status. Where it says that its failure does not stick, as reel_checkpoint_save does, that status
+ * is the only sign: reel_ok stays true. */
 #ifndef REEL_ERROR_H
 #define REEL_ERROR_H
 
@@ -39,7 +44,8 @@ REEL_API void reel_abort_on_error(bool enabled);
 typedef enum reel_log_level { REEL_LOG_INFO, REEL_LOG_WARNING, REEL_LOG_ERROR } reel_log_level;
 typedef void (*reel_logger)(void *context, reel_log_level level, const char *message);
 
-/* Sends the messages of all threads to `logger`. NULL restores the default, standard error. */
+/* Sends the messages of all threads to `logger`. NULL restores the default, standard error. It runs
+ * on the thread that logs, so maybe on several at once, and `message` is valid during the call. */
 REEL_API void reel_set_logger(reel_logger logger, void *context);
 
 REEL_END_DECLS

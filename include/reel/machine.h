@@ -16,6 +16,7 @@ typedef struct reel_hardware {
     /* What Reel could allocate now, its own cache included, under reel_set_memory_limit; and all
      * that the device has. The CPU's figures honour the limits of the process's cgroups. */
     size_t free_bytes, total_bytes;
+    int64_t reserved_[8];
 } reel_hardware;
 
 /* It leaves no CUDA context on a GPU, unless NVML, which comes with the driver, cannot answer. */

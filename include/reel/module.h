@@ -16,7 +16,8 @@ REEL_API reel_tensor reel_forward(reel_module module, reel_tensor x);
 REEL_API reel_status reel_forward_many(reel_module module, const reel_tensor *in, int inputs,
                                        reel_tensor *out, int outputs);
 
-/* Runs its modules in turn. They are named "0", "1" and so on. */
+/* Holds its modules, and runs them in turn. They are named by their places, "0", "1" and so on, and
+ * a NULL one is skipped. reel_add_module appends another. */
 #define reel_sequential(...) \
     reel_sequential_of((const reel_module[]){__VA_ARGS__}, REEL_COUNT_(reel_module, __VA_ARGS__))
 REEL_API reel_module reel_sequential_of(const reel_module *modules, int count);
@@ -27,7 +28,7 @@ REEL_API reel_module reel_nn_function(reel_tensor (*function)(reel_tensor x));
 enum { REEL_ALL_INPUTS = -1 };
 
 typedef struct reel_module_options {
-    size_t size;
+    size_t struct_size;
     /* Give one of the two. `self` is the module's copy of your struct. */
     reel_tensor (*forward)(void *self, reel_tensor x);
     void (*forward_many)(void *self, const reel_tensor *in, reel_tensor *out);
@@ -55,15 +56,23 @@ REEL_API void reel_add_module(reel_module module, const char *name, reel_module 
 REEL_API void reel_add_parameter(reel_module module, const char *name, reel_tensor parameter);
 REEL_API void reel_add_buffer(reel_module module, const char *name, reel_tensor buffer);
 
-/* Of the module and all below it, named by path ("blocks.3.fc.weight"). A tied one comes once. */
+/* A new list, of the module and all below it, named by path ("blocks.3.fc.weight"). A tied one
+ * comes once. */
 REEL_API reel_params reel_parameters(reel_module module);
 REEL_API reel_params reel_buffers(reel_module module);
-/* A member by path. It is valid for as long as the module is. */
+/* A member by path; to have none is an error. It is valid for as long as the module is. */
 REEL_API reel_module reel_submodule(reel_module module, const char *path);
 REEL_API reel_tensor reel_module_tensor(reel_module module, const char *path);
+/* Such as "Linear", and "Identity" for NULL. It is valid for as long as the module is. */
 REEL_API const char *reel_module_kind(reel_module module);
+/* The modules directly below it, in the order in which they were added. It holds them and their
+ * names. */
+REEL_API int reel_module_child_count(reel_module module);
+REEL_API reel_module reel_module_child_at(reel_module module, int index);
+REEL_API const char *reel_module_child_name(reel_module module, int index);
 
-/* Sets the mode of the module and all below it. A new module is in training. */
+/* Sets the mode of the module and all below it. A new module is in training. Both work while an
+ * error stands. */
 REEL_API void reel_train(reel_module module);
 REEL_API void reel_eval(reel_module module);
 REEL_API bool reel_is_training(reel_module module);

@@ -9,9 +9,9 @@
 #include <reel/nn/init.h>
 #include <reel/nn/lora.h>
 #include <reel/nn/norm.h>
-#include <reel/nn/quantised.h>
+#include <reel/nn/quantized.h>
 #include <reel/nn/recurrent.h>
-#include <reel/nn/regularise.h>
+#include <reel/nn/regularize.h>
 #include <reel/nn/summary.h>
 #include <reel/nn/transformer.h>
 #include <reel/ops.h>

@@ -10,7 +10,7 @@
 #include <reel/ops/norm.h>
 #include <reel/ops/pointwise.h>
 #include <reel/ops/product.h>
-#include <reel/ops/quantised.h>
+#include <reel/ops/quantized.h>
 #include <reel/ops/reduce.h>
 #include <reel/ops/sample.h>
 #include <reel/ops/shape.h>

@@ -26,7 +26,7 @@ REEL_API double reel_flops(void);
 REEL_HANDLE(reel_profile);
 
 typedef struct reel_profile_options {
-    size_t size;
+    size_t struct_size;
     /* It begins after `skip_steps` steps of any optimizer, and stops by itself after `steps`. */
     int64_t skip_steps, steps;
     int64_t trace_events; /* the trace keeps this many, at 32 bytes each; the rows cover all */
@@ -58,6 +58,7 @@ typedef struct reel_cost {
     double host_seconds;
     double flops;
     int64_t bytes; /* allocated, whether or not they were freed again */
+    int64_t reserved_[2];
 } reel_cost;
 
 typedef struct reel_profile_row {
@@ -68,6 +69,7 @@ typedef struct reel_profile_row {
     /* An op's total takes in the fused programs, collectives and rules that ran during it. A
      * module's takes in the modules within it. */
     reel_cost self, total;
+    int64_t reserved_[2];
 } reel_profile_row;
 
 typedef enum reel_profile_view { REEL_BY_PHASE, REEL_BY_OP, REEL_BY_MODULE } reel_profile_view;
@@ -100,6 +102,7 @@ typedef struct reel_live_memory {
     reel_memory_use use;
     reel_profile_site made_by;
     int64_t blocks, bytes;
+    int64_t reserved_[2];
 } reel_live_memory;
 
 typedef struct reel_memory_peak {

@@ -19,9 +19,12 @@ REEL_API void reel_seed(uint64_t seed);
 /* Uniform in [0, 1), and standard normal. `dtype` is a floating-point type. */
 REEL_API reel_tensor reel_rand(reel_shape shape, reel_dtype dtype);
 REEL_API reel_tensor reel_randn(reel_shape shape, reel_dtype dtype);
+/* The same with the shape, dtype and device of `x`. */
+REEL_API reel_tensor reel_rand_like(reel_tensor x);
+REEL_API reel_tensor reel_randn_like(reel_tensor x);
 /* Uniform in [low, high), with the bounds rounded to `dtype`; and normal. */
-REEL_API reel_tensor reel_uniform(reel_shape shape, reel_dtype dtype, double low, double high);
-REEL_API reel_tensor reel_normal(reel_shape shape, reel_dtype dtype, double mean, double std);
+REEL_API reel_tensor reel_uniform(reel_shape shape, double low, double high, reel_dtype dtype);
+REEL_API reel_tensor reel_normal(reel_shape shape, double mean, double std, reel_dtype dtype);
 /* 1 with each probability, and else 0, in their dtype. One that is not from 0 to 1 gives NaN. */
 REEL_API reel_tensor reel_bernoulli(reel_tensor probabilities);
 /* i64 values in [low, high), a range of at most 2^53. */

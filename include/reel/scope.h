@@ -13,6 +13,8 @@ typedef struct reel_scope {
     uint64_t id;
 } reel_scope;
 
+/* A thread closes its own scopes. The function of a module, an op or a hook cannot close its
+ * caller's. */
 REEL_API reel_scope reel_scope_open(void);
 /* Closes `scope` and any left open inside it, lets go of what they own, and restores the grad
  * mode, autocast, default device and random stream. Returns the thread's error status. */
@@ -24,7 +26,8 @@ REEL_API void reel_scope_return_object(reel_scope scope, reel_object result);
 /* Lets go of everything in `scope` but `keep`, and leaves it open with its settings. */
 REEL_API reel_tensor reel_scope_keep_only(reel_scope scope, reel_tensor keep);
 
-/* Holds an object beyond its scope, until the matching release. Both ignore NULL. */
+/* Holds an object beyond its scope, until the matching release. Both ignore NULL and the handle of
+ * a failed call. A release too many is an error. */
 REEL_API void reel_retain(reel_object object);
 REEL_API void reel_release(reel_object object);
 /* Whether the handle names a live object. Never fails. */

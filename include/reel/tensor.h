@@ -7,10 +7,13 @@
 
 REEL_BEGIN_DECLS
 
+/* Row-major. `dtype` is a tensor's type, and not REEL_AUTO. */
 REEL_API reel_tensor reel_zeros(reel_shape shape, reel_dtype dtype);
 REEL_API reel_tensor reel_ones(reel_shape shape, reel_dtype dtype);
-REEL_API reel_tensor reel_full(reel_shape shape, reel_dtype dtype, double value);
+REEL_API reel_tensor reel_full(reel_shape shape, double value, reel_dtype dtype);
 /* With the shape, dtype, device and memory order of `x`. */
+REEL_API reel_tensor reel_zeros_like(reel_tensor x);
+REEL_API reel_tensor reel_ones_like(reel_tensor x);
 REEL_API reel_tensor reel_full_like(reel_tensor x, double value);
 /* 0, 1, ..., count - 1. */
 REEL_API reel_tensor reel_arange(int64_t count, reel_dtype dtype);
@@ -27,7 +30,7 @@ REEL_API reel_tensor reel_from_strided(const void *data, reel_shape shape, reel_
                                        const int64_t *strides);
 
 typedef struct reel_wrap_options {
-    size_t size;
+    size_t struct_size;
     reel_shape strides; /* in elements, and not negative; if none are given, row-major */
     reel_device device; /* whose memory it is; the CPU's unless you say */
     void (*release)(void *context); /* called when no tensor uses the memory; not after a failure */
@@ -43,7 +46,9 @@ REEL_API reel_tensor reel_wrap_with(void *data, reel_shape shape, reel_dtype dty
                                     const reel_wrap_options *options);
 REEL_API void reel_wrap_defaults(reel_wrap_options *options, size_t size);
 
-/* Copies `x` into the caller's memory, or that memory into `x`, converting from or to `dtype`. */
+/* Copies `x` into the caller's memory, or that memory into `x`, converting from or to `dtype`. It
+ * is the host's memory, of x's shape, with strides as in reel_from_strided. Both are done on
+ * return. */
 REEL_API reel_status reel_copy_out(reel_tensor x, void *data, reel_dtype dtype,
                                    const int64_t *strides);
 REEL_API reel_status reel_copy_in(reel_tensor x, const void *data, reel_dtype dtype,
@@ -55,6 +60,8 @@ REEL_API double reel_item(reel_tensor x);
  * The tape does not record writes, so with gradients on neither tensor may require them. */
 REEL_API reel_status reel_assign(reel_tensor x, reel_tensor value);
 
+/* A negative axis counts from the end, and one that `x` lacks is an error. Strides count elements.
+ */
 REEL_API reel_shape reel_shape_of(reel_tensor x);
 REEL_API int reel_rank(reel_tensor x);
 REEL_API int64_t reel_size(reel_tensor x, int axis);
@@ -67,11 +74,15 @@ REEL_API reel_device reel_device_of(reel_tensor x);
 REEL_API void reel_print(reel_tensor x);
 REEL_API void reel_fprint(FILE *stream, reel_tensor x);
 
-/* Pointwise ops are deferred and fused until a value is needed. reel_evaluate computes `x` now.
+/* Pointwise ops are deferred and fused until a value is needed. reel_materialize computes `x` now.
  * reel_set_fusion(false), or REEL_FUSION=0 in the environment, makes the calling thread compute
  * each op at once. Neither changes a bit of any result. */
-REEL_API reel_tensor reel_evaluate(reel_tensor x);
+REEL_API reel_tensor reel_materialize(reel_tensor x);
 REEL_API void reel_set_fusion(bool enabled);
+
+/* Two arguments, an array and its length: reel_cat(REEL_TENSORS(a, b), 1). */
+#define REEL_TENSORS(...) \
+    ((const reel_tensor[]){__VA_ARGS__}), REEL_COUNT_(reel_tensor, __VA_ARGS__)
 
 REEL_END_DECLS
 #endif

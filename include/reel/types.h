@@ -6,6 +6,7 @@
 
 REEL_BEGIN_DECLS
 
+/* Checkpoints store these numbers, so a new type goes last. */
 typedef enum reel_dtype {
     REEL_AUTO, /* no type: asks Reel to choose, where a function says that it can */
     REEL_F64,
@@ -40,8 +41,8 @@ typedef struct reel_shape {
 /* A list of axes. A negative axis counts from the end. */
 typedef reel_shape reel_axes;
 
-#define REEL_SHAPE(...) ((reel_shape){REEL_COUNT_(int64_t, __VA_ARGS__), {__VA_ARGS__}})
-#define REEL_NO_DIMS ((reel_shape){0, {0}}) /* the shape of a single value */
+#define REEL_SHAPE(...) REEL_VALUE_(reel_shape, REEL_COUNT_(int64_t, __VA_ARGS__), {__VA_ARGS__})
+#define REEL_NO_DIMS REEL_VALUE_(reel_shape, 0, {0}) /* the shape of a single value */
 #define REEL_AXES(...) REEL_SHAPE(__VA_ARGS__)
 #define REEL_ALL_AXES REEL_NO_DIMS
 

@@ -9,7 +9,7 @@ REEL_BEGIN_DECLS
 /* How a file's tensors correspond to an object's. A name is a path of parts, between which a '/' in
  * the file counts as a '.'. Rules and patterns are separated by spaces, and NULL means none. */
 typedef struct reel_weights_options {
-    size_t size;
+    size_t struct_size;
     const char *group;  /* of an HDF5 file; by default all of it, or a checkpoint's "model" */
     const char *prefix; /* only the file's names that begin with these parts count, without them */
     /* Rules THEIRS=OURS, as in "h=blocks mlp.c_fc=linear1". Wherever a name in the file has those

@@ -7,7 +7,7 @@ BUNDLE_LIMIT=50000000
 # The folder of the bundle that a library belongs in, or nothing if it is not to be packed there.
 folder_for() {
     case $1 in
-    libreel.so | libcuda* | libcublas* | libcudnn* | libnvrtc* | libnvJitLink* | libnccl*) ;;
+    libreel.so.* | libcuda* | libcublas* | libcudnn* | libnvrtc* | libnvJitLink* | libnccl*) ;;
     lib[cm].so.* | libdl.so.* | libpthread.so.* | librt.so.* | libresolv.so.* | libutil.so.* | \
         libmvec.so.*) echo lib/glibc ;;
     libstdc++.so.* | libgcc_s.so.*) echo lib/c++ ;;
@@ -48,7 +48,7 @@ copy_stripped() {
 
 pack_bundle() {
     local to=$work/$bundle_name archive=$1/$bundle_name.tar.xz size
-    local binaries=("$build/libreel.so" "$module" "$bench" "$fashion" "$op_table" "$reference"
+    local binaries=("$build/libreel.so.0" "$module" "$bench" "$fashion" "$op_table" "$reference"
         "${op_suites[@]}" "${cuda_suites[@]}")
     [[ -f $module ]] || die "this build has no CUDA backend to pack"
     mkdir -p "$1"

@@ -42,7 +42,7 @@ static void assert_policy(const reel_diagnosis *diagnosis, const char *expected)
     char text[512] = "";
     assert_ok();
     FILE *stream = fmemopen(text, sizeof text, "w");
-    reel_policy_print(stream, diagnosis->policy);
+    reel_policy_print(diagnosis->policy, stream);
     fclose(stream);
     assert_string_equal(text, expected);
 }
@@ -50,7 +50,7 @@ static void assert_policy(const reel_diagnosis *diagnosis, const char *expected)
 static void assert_printed(const reel_diagnosis *diagnosis, const char *part) {
     char text[8192] = "";
     FILE *stream = fmemopen(text, sizeof text, "w");
-    assert_int_equal(reel_diagnosis_print(stream, diagnosis), REEL_OK);
+    assert_int_equal(reel_diagnosis_print(diagnosis, stream), REEL_OK);
     fclose(stream);
     if (!strstr(text, part)) fail_msg("'%s' is not in\n%s", part, text);
 }
@@ -208,7 +208,7 @@ TEST(the_advice_adds_to_the_policy_that_is_in_use) {
     assert_policy(EXAMINE(it, .amp = amp), "module 0 bf16\nmodule 2 fp32\n");
 }
 
-TEST(a_quantised_model_is_examined_and_not_quantised_further) {
+TEST(a_quantized_model_is_examined_and_not_quantized_further) {
     reel_module base = reel_sequential(reel_nn_linear(32, 32), reel_nn_linear(32, 32));
     subject it = {reel_sequential(base, reel_nn_linear(32, 1)),
                   reel_randn(REEL_SHAPE(2, 32), REEL_F32)};
@@ -296,8 +296,8 @@ TEST(modes_and_the_callers_state_are_left_alone) {
 
 TEST(running_out_of_memory_leaves_the_model_as_it_was) {
     subject it = {reel_sequential(scaling(1e5), reel_nn_batch_norm(4)),
-                  reel_evaluate(reel_randn(REEL_SHAPE(64, 4), REEL_F32)), squares};
-    reel_tensor mean = reel_evaluate(reel_module_tensor(it.model, "1.running_mean"));
+                  reel_materialize(reel_randn(REEL_SHAPE(64, 4), REEL_F32)), squares};
+    reel_tensor mean = reel_materialize(reel_module_tensor(it.model, "1.running_mean"));
     int failures = 0;
     for (bool done = false; !done; failures += !done) {
         reel_scope scope = reel_scope_open();
@@ -358,7 +358,7 @@ int main(void) {
         CASE(it_says_so_when_no_policy_helps),
         CASE(fp8_is_examined_with_its_own_scales),
         CASE(the_advice_adds_to_the_policy_that_is_in_use),
-        CASE(a_quantised_model_is_examined_and_not_quantised_further),
+        CASE(a_quantized_model_is_examined_and_not_quantized_further),
         CASE(recurrent_and_recomputed_modules_are_examined),
         CASE(a_visit_changes_no_bit_of_a_run),
         CASE(modes_and_the_callers_state_are_left_alone),

@@ -108,7 +108,7 @@ static doubler new_doubler(reel_scaling scaling) {
 static reel_tensor pass(const doubler *self, double first, double second, double gradient) {
     reel_tensor y =
         forward_in(self->amp, self->layer, TENSOR(REEL_F32, REEL_SHAPE(2, 1), first, second));
-    if (reel_grad_enabled())
+    if (reel_is_grad_enabled())
         reel_amp_backward(self->amp, y, .gradient = reel_full_like(y, gradient));
     return y;
 }
@@ -199,8 +199,8 @@ static run new_run(reel_dtype dtype, reel_policy policy, int64_t min_size) {
     reel_module words = reel_nn_embedding(11, WIDTH),
                 net = reel_sequential(
                     words,
-                    reel_nn_transformer_layer(WIDTH, 2, .dim_feedforward = 24, .dropout = 0,
-                                              .batch_first = true),
+                    reel_nn_transformer_encoder_layer(WIDTH, 2, .dim_feedforward = 24, .dropout = 0,
+                                                      .batch_first = true),
                     reel_nn_linear(WIDTH, 11, .weight = reel_module_tensor(words, "weight")));
     reel_module_to_device(net, device);
     reel_use_device(device);
@@ -357,8 +357,8 @@ TEST(frozen_weights_and_empty_batches_pass_and_mistakes_are_named) {
 TEST(a_model_with_nothing_for_fp8_is_refused) {
     fp8_for(reel_nn_conv2d(2, 4, 3));
     assert_error(REEL_ERROR_ARGUMENT, "fp8 is for linear layers", "the model has none");
-    fp8_for(reel_nn_quantised_linear(32, 4));
-    assert_error(REEL_ERROR_ARGUMENT, "not quantised");
+    fp8_for(reel_nn_quantized_linear(32, 4));
+    assert_error(REEL_ERROR_ARGUMENT, "not quantized");
 }
 
 static int64_t fp8_products(reel_amp amp, reel_module net) {

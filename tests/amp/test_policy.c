@@ -144,7 +144,7 @@ TEST(an_override_of_nothing_is_an_error) {
 
 static void check_prints_as_text(reel_policy policy) {
     FILE *stream = fopen("printed", "w");
-    assert_int_equal(reel_policy_print(stream, policy), REEL_OK);
+    assert_int_equal(reel_policy_print(policy, stream), REEL_OK);
     fclose(stream);
     assert_true(file_holds("printed", text_bytes(TEXT)));
 }

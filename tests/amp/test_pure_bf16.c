@@ -36,7 +36,7 @@ TEST(small_steps_are_kept_on_average) {
     enum { COUNT = 64 * 128, STEPS = 16 };
     for (int kind = 0; kind < 4; kind++) {
         double sign = kind & 2 ? -1 : 1, lr = 0x1p-11;
-        reel_module layer = pure_layer(reel_full(REEL_SHAPE(64, 128), REEL_F32, sign));
+        reel_module layer = pure_layer(reel_full(REEL_SHAPE(64, 128), sign, REEL_F32));
         reel_optim optim = plain_descent(kind & 1, reel_parameters(layer), lr);
         for (int step = 0; step < STEPS; step++) descend(optim, sign);
         /* Each element moves Binomial(STEPS, 1/8) places, if the steps' noise is independent. */

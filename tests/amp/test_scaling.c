@@ -80,7 +80,7 @@ TEST(the_scale_falls_until_the_gradient_fits_in_f16) {
 static reel_tensor trained(bool with_overflows) {
     reel_amp amp = reel_amp_new(.dtype = REEL_F16);
     reel_optim adamw = reel_adamw(only(VECTOR(1)), .lr = 0.1);
-    reel_one_cycle(adamw, 10);
+    reel_one_cycle_lr(adamw, 10);
     for (int step = 1; step <= 3; step++) {
         if (with_overflows) assert_false(step_with(amp, adamw, step % 2 ? INFINITY : NAN));
         assert_null(reel_grad(weight_of(adamw)));

@@ -32,7 +32,7 @@ TEST(switched_off_it_is_plain_fp32) {
         assert_false(last_path(amp).padded || last_path(amp).on_matrix_units);
         assert_true(reel_amp_scale(amp) == 1);
     }
-    reel_tensor half = reel_full(REEL_SHAPE(1), REEL_F16, 300);
+    reel_tensor half = reel_full(REEL_SHAPE(1), 300, REEL_F16);
     assert_values(reel_matmul(half, half), 0, 90000);
 }
 
@@ -45,7 +45,7 @@ TEST(tf32_reaches_the_gradient_and_only_a_gpu_has_it) {
     }
     for (int small = 0; small < 2; small++) {
         double expected = small ? 256 * (1 + 0x1p-12) : 256;
-        reel_tensor x = reel_full(REEL_SHAPE(256, 256), REEL_F32, 1 + 0x1p-12);
+        reel_tensor x = reel_full(REEL_SHAPE(256, 256), 1 + 0x1p-12, REEL_F32);
         reel_tensor w = reel_set_requires_grad(ones(REEL_SHAPE(256, 256)), true);
         reel_amp amp = traced(reel_amp_new(.dtype = REEL_TF32, .min_size = 256 + small));
         reel_tensor y = reel_linear(x, w, NULL);
@@ -149,7 +149,7 @@ TEST(a_trace_counts_each_forward_call_once) {
     assert_int_equal(reel_amp_products(amp, REEL_F16), 2);
     assert_int_equal(reel_amp_path_at(amp, 0).on_matrix_units, on_gpu());
     FILE *stream = fopen("paths", "w");
-    reel_amp_print_paths(stream, amp);
+    reel_amp_print_paths(amp, stream);
     fclose(stream);
     assert_non_null(strstr((const char *)read_file("paths").data,
                            "2  .dtype\n"
@@ -190,10 +190,10 @@ static reel_module four_layers(void) {
     return net;
 }
 
-TEST(int_formats_quantise_the_frozen_linears_that_they_cover) {
+TEST(int_formats_quantize_the_frozen_linears_that_they_cover) {
     reel_module net = four_layers(), by_hand = four_layers();
-    reel_quantise_linears(by_hand, .format = REEL_I4, .include = "0");
-    reel_quantise_linears(by_hand, .format = REEL_I8, .include = "1");
+    reel_quantize_linears(by_hand, .format = REEL_I4, .include = "0");
+    reel_quantize_linears(by_hand, .format = REEL_I8, .include = "1");
     reel_tensor x = reel_randn(REEL_SHAPE(2, 32), REEL_F32), expected = reel_forward(by_hand, x);
     reel_policy policy = reel_policy_new();
     reel_policy_set_module(policy, "1", REEL_I8);
@@ -257,7 +257,7 @@ int main(void) {
         FILE_CASE(a_trace_counts_each_forward_call_once),
         CASE(a_trace_sees_the_steps_of_a_recurrent_layer),
         CASE(fp8_is_for_layers_and_other_products_are_bf16),
-        CASE(int_formats_quantise_the_frozen_linears_that_they_cover),
+        CASE(int_formats_quantize_the_frozen_linears_that_they_cover),
         CASE(a_device_says_what_it_supports),
         CASE(settings_that_cannot_be_are_named),
     };

@@ -15,7 +15,7 @@ static inline run new_run(reel_module net, reel_shape input, reel_dtype precisio
     run self = {net, reel_adamw(reel_parameters(net), .clip_norm = 1),
                 reel_amp_new(.dtype = precision, .init_scale = 8), reel_randn(input, REEL_F32),
                 reel_randint(REEL_SHAPE(input.dim[0]), 0, 3)};
-    reel_cosine(self.optim, 20000);
+    reel_cosine_lr(self.optim, 20000);
     return self;
 }
 

@@ -12,7 +12,7 @@ static reel_tensor total(reel_tensor x) { return reel_sum(x, REEL_ALL_AXES, fals
 static reel_tensor times(double factor, reel_tensor x) { return reel_mul(x, reel_scalar(factor)); }
 
 static reel_module linear_of(double weight) {
-    return reel_nn_linear(2, 2, .weight = reel_full(REEL_SHAPE(2, 2), REEL_F32, weight),
+    return reel_nn_linear(2, 2, .weight = reel_full(REEL_SHAPE(2, 2), weight, REEL_F32),
                           .bias = false);
 }
 
@@ -81,7 +81,7 @@ TEST(masks_and_statistics_raise_no_alarm) {
     reel_tensor x = leaf(reel_randn(REEL_SHAPE(1, 1, 2, 2), REEL_F32));
     reel_tensor hidden = reel_cast(TENSOR(REEL_F32, REEL_SHAPE(2, 2), 0, 1, 0, 0), REEL_BOOL);
     reel_detect_anomalies(true);
-    reel_tensor mask = reel_triu(reel_full(REEL_SHAPE(2, 2), REEL_F32, -INFINITY), 1);
+    reel_tensor mask = reel_triu(reel_full(REEL_SHAPE(2, 2), -INFINITY, REEL_F32), 1);
     reel_tensor filled = reel_transpose(reel_masked_fill(x, hidden, -INFINITY), 2, 3);
     reel_tensor blind_row = TENSOR(REEL_F32, REEL_SHAPE(2, 2), -INFINITY, -INFINITY, 0, 0);
     reel_tensor parts[] = {
@@ -129,8 +129,8 @@ TEST(nor_is_it_blamed_on_a_norm_beside_it) {
     reel_detect_anomalies(true);
     reel_tensor x = reel_set_requires_grad(reel_randn(REEL_SHAPE(4, 8), REEL_F32), true);
     reel_tensor calm = reel_linear(reel_layer_norm(x, REEL_SHAPE(8)),
-                                   reel_full(REEL_SHAPE(8, 8), REEL_F32, 1e-3), NULL);
-    reel_tensor y = reel_add(calm, reel_linear(x, reel_full(REEL_SHAPE(8, 8), REEL_F32, 10), NULL));
+                                   reel_full(REEL_SHAPE(8, 8), 1e-3, REEL_F32), NULL);
+    reel_tensor y = reel_add(calm, reel_linear(x, reel_full(REEL_SHAPE(8, 8), 10, REEL_F32), NULL));
     reel_amp_backward(amp, reel_mean(reel_cast(y, REEL_F32), REEL_ALL_AXES, false));
     reel_detect_anomalies(false);
     assert_values(reel_max(reel_grad(x), REEL_ALL_AXES, false), 0, INFINITY);
@@ -151,7 +151,7 @@ TEST(the_mode_ends_with_its_scope_and_can_be_paused) {
 }
 
 static void *take_a_bad_log(void *status) {
-    reel_log(reel_full(REEL_SHAPE(1), REEL_F32, -1));
+    reel_log(reel_full(REEL_SHAPE(1), -1, REEL_F32));
     *(reel_status *)status = reel_error_status();
     return NULL;
 }

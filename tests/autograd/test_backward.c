@@ -81,10 +81,10 @@ TEST(a_value_that_was_not_saved_may_change) {
 
 TEST(backward_twice_needs_keep_graph) {
     reel_tensor x = LEAF(3), loss = reel_square(x);
-    reel_backward(loss, .keep_graph = true);
+    reel_backward(loss, .retain_graph = true);
     reel_backward(loss);
     reel_backward(loss);
-    assert_error(REEL_ERROR_GRADIENT, "square", ".keep_graph");
+    assert_error(REEL_ERROR_GRADIENT, "square", ".retain_graph");
     assert_values(reel_grad(x), 0, 12);
 }
 
@@ -128,7 +128,7 @@ TEST(hooks_see_the_whole_gradient_once_and_in_order) {
     int64_t adding = reel_on_grad(y, add_one, NULL);
     reel_on_grad(y, append_digit, &at_y);
     reel_on_grad(x, append_digit, &at_x);
-    reel_backward(reel_add(y, y), .keep_graph = true);
+    reel_backward(reel_add(y, y), .retain_graph = true);
     assert_true(at_y == 23 && at_x == 6);
     reel_remove_grad_hook(y, adding);
     reel_backward(reel_add(y, y));

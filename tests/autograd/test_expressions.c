@@ -11,7 +11,7 @@ static reel_tensor sum_of_computed_terms(void) {
         terms[i] = reel_mul(x, reel_integer(i + 1));
         sum = reel_add(sum, terms[i]);
     }
-    for (int i = 0; i < TERMS; i++) reel_evaluate(terms[i]);
+    for (int i = 0; i < TERMS; i++) reel_materialize(terms[i]);
     return sum;
 }
 

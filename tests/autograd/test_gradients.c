@@ -2,7 +2,7 @@
 #include "tests/support/support.h"
 
 static reel_tensor variable(double value) {
-    return reel_set_requires_grad(reel_full(REEL_NO_DIMS, REEL_F64, value), true);
+    return reel_set_requires_grad(reel_full(REEL_NO_DIMS, value, REEL_F64), true);
 }
 
 TEST(any_tensor_can_be_asked_for_and_leaves_gather_nothing) {

@@ -49,7 +49,7 @@ static size_t peak_of_forward(int depth) {
     reel_tensor x = reel_randn(REEL_SHAPE(512, 32), REEL_F32);
     reel_reset_peak_memory(REEL_CPU);
     size_t before = counted(REEL_MEMORY_LIVE);
-    reel_evaluate(reel_forward(net, x));
+    reel_materialize(reel_forward(net, x));
     reel_scope_close(scope);
     return counted(REEL_MEMORY_PEAK) - before;
 }
@@ -65,7 +65,7 @@ TEST(backward_frees_what_the_tape_saved) {
     train_step(&self);
     size_t before = counted(REEL_MEMORY_LIVE);
     reel_scope scope = reel_scope_open();
-    reel_tensor loss = reel_evaluate(reel_scope_return(scope, loss_of(&self)));
+    reel_tensor loss = reel_materialize(reel_scope_return(scope, loss_of(&self)));
     assert_true(counted(REEL_MEMORY_LIVE) > before + 2048);
     reel_backward(loss);
     assert_int_equal(counted(REEL_MEMORY_LIVE), before + 512); /* the loss, in the smallest block */
@@ -76,7 +76,7 @@ static reel_tensor chain_of(reel_tensor x) {
 }
 
 static reel_tensor gradient_of_sum(reel_tensor y, reel_tensor x) {
-    return reel_evaluate(reel_gradient(reel_sum(y, REEL_ALL_AXES, false), x));
+    return reel_materialize(reel_gradient(reel_sum(y, REEL_ALL_AXES, false), x));
 }
 
 TEST(a_large_chain_keeps_its_input_and_not_its_steps) {
@@ -85,7 +85,7 @@ TEST(a_large_chain_keeps_its_input_and_not_its_steps) {
     reel_tensor expected = gradient_of_sum(chain_of(x), x);
     reel_set_fusion(true);
     size_t before = counted(REEL_MEMORY_LIVE);
-    reel_tensor y = reel_evaluate(chain_of(x));
+    reel_tensor y = reel_materialize(chain_of(x));
     assert_int_equal(counted(REEL_MEMORY_LIVE) - before, sizeof(float) << 18);
     assert_same_bits(gradient_of_sum(y, x), expected);
 }
@@ -94,7 +94,7 @@ TEST(a_large_chain_is_differentiated_at_the_input_that_it_had) {
     reel_tensor x = reel_set_requires_grad(reel_rand(REEL_SHAPE(1 << 18), REEL_F32), true);
     reel_tensor shift = reel_rand(REEL_SHAPE(1), REEL_F32);
     reel_tensor expected = gradient_of_sum(chain_of(reel_add(x, shift)), x);
-    reel_tensor y = reel_evaluate(chain_of(reel_add(x, shift)));
+    reel_tensor y = reel_materialize(chain_of(reel_add(x, shift)));
     reel_assign(shift, reel_scalar(7));
     assert_same_bits(gradient_of_sum(y, x), expected);
 }

@@ -37,7 +37,7 @@ TEST(a_failed_scope_still_closes) {
     reel_no_grad();
     reel_fail(REEL_ERROR_IO, "stop");
     assert_false(reel_is_live(reel_scope_return(scope, x)));
-    assert_true(!reel_is_live(x) && reel_grad_enabled());
+    assert_true(!reel_is_live(x) && reel_is_grad_enabled());
     assert_error(REEL_ERROR_IO, "stop");
 }
 
@@ -54,13 +54,13 @@ TEST(keep_only_keeps_the_settings_and_closing_restores_them) {
     reel_scope_open();
     reel_enable_grad();
     reel_tensor kept = reel_scope_keep_only(scope, VECTOR(2));
-    assert_false(reel_is_live(dropped) || reel_grad_enabled());
+    assert_false(reel_is_live(dropped) || reel_is_grad_enabled());
     assert_values(kept, 0, 2);
     assert_ptr_equal(reel_current_rng(), other);
     assert_int_equal(product_dtype(), REEL_BF16);
 
     reel_scope_close(scope);
-    assert_true(reel_grad_enabled() && !reel_is_live(kept) && !reel_is_live(other));
+    assert_true(reel_is_grad_enabled() && !reel_is_live(kept) && !reel_is_live(other));
     assert_ptr_equal(reel_current_rng(), own);
     assert_int_equal(product_dtype(), REEL_F32);
 }

@@ -13,14 +13,14 @@ TEST(a_list_holds_each_tensor_once_and_in_order) {
     reel_params_extend(outer, "fc", inner);
     assert_int_equal(reel_params_count(outer), 2);
     assert_string_equal(reel_params_name(outer, 1), "fc.bias");
-    assert_values(reel_params_find(outer, "fc.weight"), 0, 1);
+    assert_values(reel_params_get(outer, "fc.weight"), 0, 1);
     assert_ptr_equal(reel_params_at(reel_params_matching(outer, "*.bias"), 0), bias);
 
     reel_params_add(inner, "bias", VECTOR(3));
     assert_error(REEL_ERROR_ARGUMENT, "already", "'bias'");
     reel_params_matching(outer, "*.gain");
     assert_error(REEL_ERROR_ARGUMENT, "'*.gain'");
-    reel_params_find(outer, "bias");
+    reel_params_get(outer, "bias");
     assert_error(REEL_ERROR_ARGUMENT, "'bias'");
     reel_params_at(outer, 2);
     assert_error(REEL_ERROR_ARGUMENT, "no parameter 2");

@@ -17,7 +17,7 @@ static reel_tensor matrix(int64_t rows, int64_t columns, reel_dtype dtype, bool 
 }
 
 static reel_tensor mostly_zero(reel_tensor x, double threshold) {
-    return reel_evaluate(reel_relu(reel_sub(x, reel_scalar(threshold))));
+    return reel_materialize(reel_relu(reel_sub(x, reel_scalar(threshold))));
 }
 
 /* Products this narrow never take the sparse kernel. */
@@ -81,7 +81,7 @@ TEST(a_layer_gives_a_few_samples_the_bits_that_it_gives_many) {
 /* Small integers, whose sums are exact in f32, and in bf16 at this depth. */
 static reel_tensor odd_corner(int64_t rows, int64_t columns, bool transposed) {
     if (transposed) return reel_transpose(odd_corner(columns, rows, false), 0, 1);
-    reel_tensor all = reel_full(REEL_SHAPE(rows + 2, columns + 2), REEL_BF16, NAN);
+    reel_tensor all = reel_full(REEL_SHAPE(rows + 2, columns + 2), NAN, REEL_BF16);
     reel_tensor corner = reel_slice(reel_slice(all, 0, 1, rows + 1, 1), 1, 1, columns + 1, 1);
     reel_assign(corner, reel_randint(REEL_SHAPE(rows, columns), -1, 2));
     return corner;

@@ -31,13 +31,13 @@ TEST(an_older_struct_gets_defaults_for_the_fields_it_lacks) {
 TEST(a_defaults_function_writes_only_the_size_given) {
     reel_sgd_options options = {.momentum = 7};
     reel_sgd_defaults(&options, offsetof(reel_sgd_options, momentum));
-    assert_int_equal(options.size, offsetof(reel_sgd_options, momentum));
+    assert_int_equal(options.struct_size, offsetof(reel_sgd_options, momentum));
     assert_true(options.lr == 1e-3 && options.momentum == 7);
 }
 
 TEST(unknown_sizes_are_refused) {
     reel_params params = one_weight(VECTOR(1));
-    reel_sgd_options newer[2] = {{.size = sizeof newer}};
+    reel_sgd_options newer[2] = {{.struct_size = sizeof newer}};
     reel_sgd_with(params, newer);
     assert_error(REEL_ERROR_ARGUMENT, "reel_sgd_options", "headers");
     reel_sgd_with(params, &(reel_sgd_options){.lr = 1});
@@ -54,12 +54,12 @@ static void check_defaults(const char *function, const void *actual, const void 
 }
 
 /* Static, so that the padding is zeros. */
-#define CHECK_DEFAULTS(function, type, macro)                          \
-    {                                                                  \
-        static const type expected = {.size = sizeof(type), macro()};  \
-        type actual;                                                   \
-        function(memset(&actual, 0xFF, sizeof actual), sizeof actual); \
-        check_defaults(#function, &actual, &expected, sizeof actual);  \
+#define CHECK_DEFAULTS(function, type, macro)                                \
+    {                                                                        \
+        static const type expected = {.struct_size = sizeof(type), macro()}; \
+        type actual;                                                         \
+        function(memset(&actual, 0xFF, sizeof actual), sizeof actual);       \
+        check_defaults(#function, &actual, &expected, sizeof actual);        \
     }
 
 TEST(the_functions_give_the_defaults_of_the_macros) {

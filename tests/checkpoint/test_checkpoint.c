@@ -19,7 +19,7 @@ static void save(reel_checkpoint checkpoint) {
     assert_int_equal(reel_checkpoint_save(checkpoint), REEL_OK);
 }
 
-static reel_tensor copy_of(reel_tensor x) { return reel_evaluate(reel_clone(reel_detach(x))); }
+static reel_tensor copy_of(reel_tensor x) { return reel_materialize(reel_clone(reel_detach(x))); }
 
 TEST(tensors_of_every_dtype_come_back) {
     for (reel_dtype dtype = REEL_F64; dtype <= REEL_BOOL; dtype++) {
@@ -82,10 +82,10 @@ static reel_dataset numbers(int64_t count) {
 }
 
 TEST(a_loader_resumes_with_another_batch_size_but_not_other_data) {
-    reel_loader saved = reel_loader_new(numbers(10), .batch = 4, .shuffle = true, .seed = 1);
+    reel_loader saved = reel_loader_new(numbers(10), .batch_size = 4, .shuffle = true, .seed = 1);
     reel_loader_next(saved);
     save(holding("data", saved));
-    reel_loader loaded = reel_loader_new(numbers(10), .batch = 6, .shuffle = true, .seed = 2);
+    reel_loader loaded = reel_loader_new(numbers(10), .batch_size = 6, .shuffle = true, .seed = 2);
     reel_checkpoint_load(holding("data", loaded));
     reel_tensor rest = reel_loader_next(loaded).x;
     assert_same_bits(reel_slice(rest, 0, 0, 4, 1), reel_loader_next(saved).x);
@@ -222,7 +222,7 @@ TEST(views_waiting_readers_and_wrapped_memory_see_a_load_as_a_write) {
 }
 
 TEST(saving_makes_no_second_copy) {
-    reel_tensor x = reel_evaluate(reel_randn(REEL_SHAPE(2048, 1024), REEL_F32));
+    reel_tensor x = reel_materialize(reel_randn(REEL_SHAPE(2048, 1024), REEL_F32));
     reel_checkpoint checkpoint = holding("x", reel_transpose(x, 0, 1));
     reel_reset_peak_memory(REEL_CPU);
     size_t before = reel_memory(REEL_CPU, REEL_MEMORY_LIVE);

@@ -187,7 +187,7 @@ TEST(a_read_that_fails_at_any_call_loads_nothing) {
     save_both();
     training run = train_for(0);
     reel_tensor weight = reel_module_tensor(run.model, "weight");
-    reel_tensor before = reel_evaluate(reel_clone(reel_detach(weight)));
+    reel_tensor before = reel_materialize(reel_clone(reel_detach(weight)));
     int call = 0;
     for (plan_fault(BAD_SECTOR, 0); !reel_checkpoint_resume(run.checkpoint);
          plan_fault(BAD_SECTOR, ++call)) {

@@ -25,10 +25,11 @@ static training new_training(const char *path, uint64_t seed) {
     reel_seed(seed);
     training run = {reel_nn_linear(2, 1), .dtypes = reel_params_new()};
     run.optim = reel_adamw(reel_parameters(run.model), .lr = 0.1);
-    reel_cosine(run.optim, 10);
+    reel_cosine_lr(run.optim, 10);
     run.amp = reel_amp_new(.dtype = REEL_F32, .scaling = REEL_SCALING_DYNAMIC, .init_scale = 4,
                            .growth_interval = STEPS + 1);
-    run.loader = reel_loader_new(reel_dataset_of(x, y), .batch = 2, .shuffle = true, .seed = seed);
+    run.loader =
+        reel_loader_new(reel_dataset_of(x, y), .batch_size = 2, .shuffle = true, .seed = seed);
     for (reel_dtype dtype = REEL_F64; dtype <= REEL_BOOL; dtype++)
         reel_params_add(run.dtypes, reel_dtype_name(dtype), reel_ones(REEL_SHAPE(2, 3), dtype));
     run.checkpoint = reel_checkpoint_new(path, .model = run.model, .optim = run.optim,

@@ -30,8 +30,8 @@ static reel_dataset images(void) {
 
 /* All that a checkpoint must restore depends on `seed`. */
 static training new_training(reel_dtype dtype, uint64_t seed) {
-    training run = {.loader =
-                        reel_loader_new(images(), .batch = BATCH, .shuffle = true, .seed = seed)};
+    training run = {
+        .loader = reel_loader_new(images(), .batch_size = BATCH, .shuffle = true, .seed = seed)};
     reel_seed(seed);
     run.body = reel_sequential(reel_nn_conv2d(2, 4, 3, .padding = 1), reel_nn_batch_norm(4),
                                reel_nn_relu(), reel_nn_max_pool2d(2), reel_nn_flatten(),
@@ -41,8 +41,8 @@ static training new_training(reel_dtype dtype, uint64_t seed) {
     run.body_optim = reel_adamw(reel_parameters(run.body), .lr = 1e-2, .clip_norm = 1);
     run.head_optim =
         reel_sgd(reel_parameters(run.head), .lr = 0.1, .momentum = 0.9, .dampening = 0.1);
-    reel_one_cycle(run.body_optim, STEPS);
-    reel_cosine(run.head_optim, STEPS, .warmup = 2);
+    reel_one_cycle_lr(run.body_optim, STEPS);
+    reel_cosine_lr(run.head_optim, STEPS, .warmup_steps = 2);
     run.amp = reel_amp_new(.dtype = dtype, .scaling = REEL_SCALING_DYNAMIC, .init_scale = 256,
                            .growth_interval = GROWTH_INTERVAL);
     run.losses = reel_zeros(REEL_SHAPE(STEPS), REEL_F32);
@@ -153,7 +153,7 @@ static void take_steps(reel_optim optim, reel_ema ema, int first, int end) {
         give_gradients(amp, optim, step, 1);
         assert_true(reel_optim_step(optim));
         if (ema) reel_ema_update(ema);
-        if (ema) reel_plateau_step(optim, step);
+        if (ema) reel_plateau_lr_step(optim, step);
     }
 }
 
@@ -194,7 +194,7 @@ typedef struct watched_run {
 
 static watched_run new_watched_run(uint64_t seed) {
     watched_run run = {new_problem(0, REEL_F32, seed)};
-    reel_plateau(run.optim, .patience = 1, .cooldown = 1, .factor = 0.5);
+    reel_plateau_lr(run.optim, .patience = 1, .cooldown = 1, .factor = 0.5);
     run.ema = reel_ema_new(reel_optim_params(run.optim), .warmup = true);
     run.checkpoint = checkpoint_of_problem(run.optim);
     reel_checkpoint_add(run.checkpoint, "ema", run.ema);

@@ -194,7 +194,7 @@ TEST(background_saves_reuse_their_copy_and_loading_waits) {
 }
 
 TEST(resuming_sets_the_copy_aside_even_with_no_file) {
-    reel_tensor x = reel_evaluate(reel_randn(REEL_SHAPE(1 << 16), REEL_F32));
+    reel_tensor x = reel_materialize(reel_randn(REEL_SHAPE(1 << 16), REEL_F32));
     reel_checkpoint checkpoint = reel_checkpoint_new("run.h5", .model = x, .background = true);
     size_t before = reel_memory(REEL_CPU, REEL_MEMORY_LIVE);
     assert_false(reel_checkpoint_resume(checkpoint));

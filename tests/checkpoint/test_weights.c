@@ -17,7 +17,7 @@ static reel_params list_of(const named *each) {
     return list;
 }
 
-#define STORE(...) reel_write_tensors(PATH, LIST(__VA_ARGS__))
+#define STORE(...) reel_write_tensors(LIST(__VA_ARGS__), PATH)
 
 static reel_tensor zeros(int64_t count) { return reel_zeros(REEL_SHAPE(count), REEL_F32); }
 
@@ -92,9 +92,9 @@ TEST(names_and_layouts_are_translated_both_ways) {
 
     reel_params exported = reel_export_weights(here, THEIRS, .ignore = "head");
     assert_int_equal(reel_params_count(exported), 2);
-    assert_same_bits(reel_params_find(exported, "net.h.0.mlp.fc.weight"),
+    assert_same_bits(reel_params_get(exported, "net.h.0.mlp.fc.weight"),
                      MATRIX(2, 3, 1, 2, 3, 4, 5, 6));
-    assert_values(reel_params_find(exported, "net.h.0.mlp.fc.bias"), 0, 7);
+    assert_values(reel_params_get(exported, "net.h.0.mlp.fc.bias"), 0, 7);
 
     reel_load_weights(here, PATH, THEIRS, .rename = "h=layers");
     assert_error(REEL_ERROR_FORMAT, "net.h.0.mlp.fc.weight (as layers.0.mlp.fc.weight)");

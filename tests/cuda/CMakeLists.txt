@@ -5,7 +5,7 @@ target_compile_definitions(test_without_cuda PRIVATE BUILT_WITH_CUDA=$<BOOL:${RE
 # linked once more, with libreel.so, since its bundle has no room for a copy of Reel in each.
 set(any_device op_dtypes op_edges op_errors op_fusion op_shapes op_shape_errors op_scan_sort
     op_sampling op_cross_entropy op_losses op_ctc op_images op_pointwise op_tiles op_shortcuts
-    nn_init nn_transformer nn_quantised)
+    nn_init nn_transformer nn_quantized)
 add_custom_target(gpu_check_suites)
 foreach(suite ${any_device} op_tape)
   add_executable(slim_${suite} EXCLUDE_FROM_ALL $<TARGET_OBJECTS:test_${suite}>)

@@ -65,7 +65,7 @@ static inline reel_tensor draw_over_scores(const problem *p, const char *axes, b
     reel_tensor luck = reel_where(in_last_row, reel_scalar(0), reel_rand(own, REEL_F32));
     reel_tensor seen = reel_gt(luck, reel_scalar(0.25));
     reel_tensor bias = reel_where(seen, reel_randn(own, REEL_F32), reel_scalar(-INFINITY));
-    return reel_expand(reel_evaluate(is_mask ? seen : bias), full);
+    return reel_expand(reel_materialize(is_mask ? seen : bias), full);
 }
 
 /* The same problem gives the same numbers. What is to be written starts as noise. */

@@ -10,7 +10,7 @@ small_run small_run_new(reel_device device, reel_dtype precision, int64_t batch)
     reel_seed(3);
     reel_tensor x = reel_randn(REEL_SHAPE(SAMPLES, 3, SIDE, SIDE), REEL_F32);
     reel_dataset set = reel_dataset_of(x, reel_randint(REEL_SHAPE(SAMPLES), 0, CLASSES));
-    run.loader = reel_loader_new(set, .batch = batch, .shuffle = true);
+    run.loader = reel_loader_new(set, .batch_size = batch, .shuffle = true);
     reel_use_device(device);
     run.net = reel_sequential(
         reel_nn_conv2d(3, CHANNELS, 3, .padding = 1, .bias = false), reel_nn_batch_norm(CHANNELS),
@@ -18,7 +18,7 @@ small_run small_run_new(reel_device device, reel_dtype precision, int64_t batch)
         reel_nn_gelu(), reel_nn_flatten(), reel_nn_dropout(0.2), reel_nn_linear(4 * CHANNELS, 16),
         reel_nn_relu(), reel_nn_linear(16, CLASSES));
     run.optim = reel_sgd(reel_parameters(run.net), .lr = 0.05, .momentum = 0.9, .clip_norm = 1);
-    reel_cosine(run.optim, 100);
+    reel_cosine_lr(run.optim, 100);
     run.amp = reel_amp_new(.dtype = precision, .model = run.net, .init_scale = 256);
     return run;
 }

@@ -37,7 +37,7 @@ TEST(a_steady_step_prepares_nothing_and_only_fp16_waits) {
 TEST(telemetry_waits_only_for_a_line) {
     small_run run = small_run_new(test_device(), REEL_F32, 12);
     reel_telemetry telemetry =
-        reel_telemetry_new(.progress = false, .every = 2, .optim = run.optim, .amp = run.amp);
+        reel_telemetry_new(.progress = false, .log_steps = 2, .optim = run.optim, .amp = run.amp);
     for (int line = 0; line < 2; line++) {
         int64_t waits = waits_for_the_stream();
         reel_tensor first = small_run_step(&run, 0);
@@ -67,11 +67,11 @@ TEST(a_full_gpu_gives_up_its_cache_before_failing) {
     simulator_set_memory(0, simulator_memory_in_use(0) + 3 * MIB);
     for (int64_t size = MIB; size <= 2 * MIB; size += MIB / 4) {
         reel_scope scope = reel_scope_open();
-        reel_evaluate(reel_zeros(REEL_SHAPE(size), REEL_U8));
+        reel_materialize(reel_zeros(REEL_SHAPE(size), REEL_U8));
         reel_scope_close(scope);
     }
     assert_ok();
-    reel_evaluate(reel_zeros(REEL_SHAPE(4 * MIB), REEL_U8));
+    reel_materialize(reel_zeros(REEL_SHAPE(4 * MIB), REEL_U8));
     simulator_set_memory(0, (size_t)4096 * MIB);
     assert_error(REEL_ERROR_MEMORY, "out of memory on cuda:0", "4194304 bytes");
 }
@@ -136,19 +136,19 @@ static void double_x(void *context, int64_t index, reel_sample sample) {
 TEST(batches_of_a_dataset_on_the_gpu_need_no_wait) {
     reel_tensor x = reel_reshape(reel_arange(6, REEL_F32), REEL_SHAPE(3, 2));
     reel_dataset set = reel_dataset_of(x, reel_arange(3, REEL_I64));
-    reel_loader shuffled = reel_loader_new(set, .batch = 3, .shuffle = true, .prefetch = 2);
-    reel_loader padded = reel_loader_new(reel_dataset_map(set, double_x, NULL), .batch = 2,
+    reel_loader shuffled = reel_loader_new(set, .batch_size = 3, .shuffle = true, .prefetch = 2);
+    reel_loader padded = reel_loader_new(reel_dataset_map(set, double_x, NULL), .batch_size = 2,
                                          .pad = {{"x", 9, "lengths"}}, .pad_multiple = 3);
     int64_t waits = waits_for_the_stream();
     reel_batch whole = reel_loader_next(shuffled), doubled = reel_loader_next(padded);
-    assert_values(reel_field(doubled, "lengths"), 0, 2, 2);
+    assert_values(reel_batch_field(doubled, "lengths"), 0, 2, 2);
     assert_int_equal(waits_for_the_stream(), waits);
     assert_same_bits(whole.x, reel_index_select(x, 0, whole.y));
     assert_values(doubled.x, 0, 0, 2, 9, 4, 6, 9);
 }
 
 TEST(a_profile_reads_its_times_later_and_outlives_a_failed_event) {
-    reel_tensor x = reel_evaluate(reel_randn(REEL_SHAPE(2, 2), REEL_F32));
+    reel_tensor x = reel_materialize(reel_randn(REEL_SHAPE(2, 2), REEL_F32));
     reel_profile profile = reel_profile_start();
     reel_matmul(x, x);
     int64_t waits = simulator_count().host_waits;

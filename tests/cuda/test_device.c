@@ -40,7 +40,7 @@ TEST(an_upload_does_not_overtake_a_reader_of_its_block) {
 }
 
 TEST(running_out_of_memory_names_the_sizes_and_can_be_survived) {
-    reel_evaluate(reel_zeros(REEL_SHAPE(INT64_C(1) << 40), REEL_F32));
+    reel_materialize(reel_zeros(REEL_SHAPE(INT64_C(1) << 40), REEL_F32));
     assert_error(REEL_ERROR_MEMORY, "out of memory on cuda:", "4398046511104 bytes", "in use");
     assert_values(reel_add(VECTOR(1, 2), VECTOR(3, 4)), 0, 4, 6);
 }
@@ -62,7 +62,7 @@ TEST(gradients_cross_between_gpus) {
 /* TF32 keeps 10 bits of fraction, so it takes 1 + 2^-12 for 1. */
 static double product_of_ones(bool convolve) {
     reel_shape shape = convolve ? REEL_SHAPE(64, 64, 1, 1) : REEL_SHAPE(256, 256);
-    reel_tensor x = reel_full(convolve ? REEL_SHAPE(8, 64, 16, 16) : shape, REEL_F32, 1 + 0x1p-12);
+    reel_tensor x = reel_full(convolve ? REEL_SHAPE(8, 64, 16, 16) : shape, 1 + 0x1p-12, REEL_F32);
     reel_tensor w = reel_ones(shape, REEL_F32);
     return reel_item(reel_max(convolve ? reel_conv2d(x, w, NULL) : reel_matmul(x, w), REEL_ALL_AXES,
                               false)) /

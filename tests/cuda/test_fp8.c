@@ -55,7 +55,7 @@ static void *on_host(reel_tensor x, reel_dtype dtype) {
 static reel_tensor number(float value) { return reel_from_array(&value, REEL_SHAPE(1), REEL_F32); }
 
 static reel_tensor fp8_memory(int64_t rows, int64_t columns) {
-    return reel_clone(reel_full(REEL_SHAPE(rl_fp8_bytes(rows, columns)), REEL_U8, UNWRITTEN));
+    return reel_clone(reel_full(REEL_SHAPE(rl_fp8_bytes(rows, columns)), UNWRITTEN, REEL_U8));
 }
 
 typedef struct cast {

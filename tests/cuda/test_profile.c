@@ -33,7 +33,7 @@ static void sleep_on_the_host(reel_op_call *call) {
 /* There are more kernels than the profiler keeps marks for. */
 TEST(times_are_the_devices) {
     enum { PRODUCTS = 2500 };
-    reel_tensor x = reel_evaluate(reel_randn(REEL_SHAPE(2, 2), REEL_F32));
+    reel_tensor x = reel_materialize(reel_randn(REEL_SHAPE(2, 2), REEL_F32));
     reel_profile profile = reel_profile_start();
     reel_apply(&(reel_op){sizeof(reel_op), "sleep", sleep_on_the_host}, NULL, &x, 1);
     for (int i = 0; i < PRODUCTS; i++) reel_matmul(x, x);

@@ -31,8 +31,8 @@ static counts of_a_steady_step(int blocks, int64_t batch) {
         transformer_model((workload_size){batch, blocks, WIDTH, 1, CONTEXT, VOCABULARY});
     reel_optim adamw = reel_adamw(reel_parameters(net), .clip_norm = 1);
     reel_amp amp = reel_amp_new(.dtype = REEL_BF16);
-    reel_tensor x = reel_evaluate(reel_randint(REEL_SHAPE(batch, CONTEXT), 0, VOCABULARY));
-    reel_tensor y = reel_evaluate(reel_randint(REEL_SHAPE(batch * CONTEXT), 0, VOCABULARY));
+    reel_tensor x = reel_materialize(reel_randint(REEL_SHAPE(batch, CONTEXT), 0, VOCABULARY));
+    reel_tensor y = reel_materialize(reel_randint(REEL_SHAPE(batch * CONTEXT), 0, VOCABULARY));
     counts before = {0};
     for (int i = 0; i < 2; i++) {
         before = so_far();

@@ -112,15 +112,15 @@ TEST(the_diff_passes_each_layer_against_the_cpu) {
     for (int single_step = 0; single_step < 2; single_step++) {
         reel_diff diff =
             reel_diff_models(cpu.net, gpu.net, .loss = classify_noise, .optim_a = cpu.optim,
-                             .optim_b = gpu.optim, .single_step = single_step, .compare.steps = 2);
-        if (!reel_diff_equal(diff)) reel_diff_print(diff, REEL_DIFF_TEXT, stderr);
+                             .optim_b = gpu.optim, .single_step = single_step, .steps = 2);
+        if (!reel_diff_equal(diff)) reel_diff_print(diff, stderr, REEL_DIFF_TEXT);
         assert_true(reel_diff_equal(diff));
     }
 }
 
 TEST(a_gpu_run_is_recorded_unchanged) {
     small_run run = small_run_new(test_device(), REEL_F16, BATCH);
-    reel_recorder recorder = reel_record("gpu.h5", run.net, .optim = run.optim);
+    reel_recorder recorder = reel_record(run.net, "gpu.h5", .optim = run.optim);
     for (int step = 0; step < 2; step++) {
         small_run_step(&run, 0);
         assert_int_equal(reel_record_step(recorder), REEL_OK);

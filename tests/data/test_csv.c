@@ -23,7 +23,7 @@ static const char *encoded(const char *encoding, const char *text) {
 }
 
 static reel_batch all_of(reel_dataset rows) {
-    return reel_loader_next(reel_loader_new(rows, .batch = 1000));
+    return reel_loader_next(reel_loader_new(rows, .batch_size = 1000));
 }
 
 #define BOM "\xEF\xBB\xBF"
@@ -201,12 +201,12 @@ TEST(numbers_classes_in_sorted_order) {
         reel_dataset_csv(csv("Kind,a\ndog,1\ncat,2\n eel ,3\ndog,4\n"), .y = "kind");
     assert_same_bits(all_of(train).x, TENSOR(REEL_F32, REEL_SHAPE(4, 1), 1, 2, 3, 4));
     assert_same_bits(all_of(train).y, TENSOR(REEL_I64, REEL_SHAPE(4), 1, 0, 2, 1));
-    assert_int_equal(reel_dataset_classes(train), 3);
+    assert_int_equal(reel_dataset_class_count(train), 3);
     assert_string_equal(reel_dataset_class_name(train, 2), "eel");
 
     reel_dataset test = reel_dataset_csv(csv("5,eel\n6,dog\n"), .y = "-1", .classes_of = train);
     assert_values(all_of(test).y, 0, 2, 1);
-    assert_int_equal(reel_dataset_classes(test), 3);
+    assert_int_equal(reel_dataset_class_count(test), 3);
     reel_dataset_csv(csv("5,eel\n6,fox\n"), .y = "-1", .classes_of = train);
     assert_error(REEL_ERROR_FORMAT, "line 2, column 2", "\"fox\" is none of the classes");
 
@@ -250,7 +250,7 @@ TEST(warns_of_labels_that_are_nearly_the_same) {
     static int warnings;
     reel_set_logger(count_warning, &warnings);
     for (int i = 0; i < 4; i++) {
-        assert_int_equal(reel_dataset_classes(reel_dataset_csv(csv(twins[i]), .y = "2")), 2);
+        assert_int_equal(reel_dataset_class_count(reel_dataset_csv(csv(twins[i]), .y = "2")), 2);
         assert_int_equal(warnings, i + 1);
     }
     reel_dataset_csv(csv("1,猫\n2,犬\n"), .y = "2");
@@ -264,7 +264,7 @@ TEST(reads_across_buffers) {
     for (int i = 0; i < ROWS; i++) end += snprintf(end, 20, "%05d,\"😀\"\"é\"\r\n", i);
     reel_tensor expected = reel_reshape(reel_arange(ROWS, REEL_F64), REEL_SHAPE(ROWS, 1));
     assert_same_bits(reel_read_csv(encoded("UTF-16LE", text), .x = "1"), expected);
-    assert_int_equal(reel_dataset_classes(reel_dataset_csv(csv(text), .y = "2")), 1);
+    assert_int_equal(reel_dataset_class_count(reel_dataset_csv(csv(text), .y = "2")), 1);
     memcpy(end, "x,y", 4);
     reel_read_csv(csv(text), .x = "1");
     assert_error(REEL_ERROR_FORMAT, "line 40001,");
@@ -274,7 +274,7 @@ TEST(is_an_archive_of_one_array) {
     write_file("T.TSV", text_bytes("a\tb\n1\t2\n3\t4\n"));
     reel_archive archive = reel_archive_open("T.TSV");
     assert_string_equal(reel_archive_format(archive), "csv");
-    assert_same_bits(reel_archive_read_rows(archive, "value", 1, 1),
+    assert_same_bits(reel_archive_read_rows(archive, "value", 1, 2),
                      TENSOR(REEL_F64, REEL_SHAPE(1, 2), 3, 4));
     reel_read_tensor(csv("9007199254740993\n"));
     assert_error(REEL_ERROR_FORMAT, "would round");

@@ -2,7 +2,7 @@
 #include "tests/io/scratch.h"
 
 static reel_batch first_batch(reel_dataset dataset, int64_t size) {
-    return reel_loader_next(reel_loader_new(dataset, .batch = size));
+    return reel_loader_next(reel_loader_new(dataset, .batch_size = size));
 }
 
 TEST(a_dataset_holds_and_shares_its_tensors) {
@@ -69,8 +69,8 @@ TEST(fields_keep_their_names) {
     reel_batch batch = first_batch(reel_dataset_of_fields(fields), 2);
     assert_values(batch.x, 0, 5, 6);
     assert_values(batch.y, 0, 1, 2);
-    assert_values(reel_field(batch, "weight"), 0, 3, 4);
-    reel_field(batch, "height");
+    assert_values(reel_batch_field(batch, "weight"), 0, 3, 4);
+    reel_batch_field(batch, "height");
     assert_error(REEL_ERROR_ARGUMENT, "no field 'height'", "age, weight, x");
     reel_dataset_of_fields(reel_params_new());
     assert_error(REEL_ERROR_ARGUMENT, "at least one field");
@@ -114,7 +114,7 @@ TEST(a_map_changes_samples_and_not_its_source) {
     reel_dataset source = reel_dataset_of(VECTOR(1, 2, 3), VECTOR(4, 5, 6));
     reel_batch batch = first_batch(reel_dataset_map(source, add_index_and_rename, NULL), 3);
     assert_values(batch.x, 0, 1, 102, 203);
-    assert_values(reel_field(batch, "label"), 0, 4, 5, 6);
+    assert_values(reel_batch_field(batch, "label"), 0, 4, 5, 6);
     assert_int_equal(reel_params_count(batch.fields), 2);
     assert_values(all_of(source), 0, 1, 2, 3);
     all_of(reel_dataset_map(numbers(3), add_index_and_rename, NULL));
@@ -176,7 +176,8 @@ TEST(each_sample_has_one_stream_that_its_place_fixes) {
 
 TEST(an_endless_dataset_stays_in_epoch_0) {
     reel_dataset endless = reel_dataset_from(REEL_ENDLESS, make_odd_one, VECTOR(0, 0));
-    reel_loader loader = reel_loader_new(reel_dataset_range(endless, 5, REEL_ENDLESS), .batch = 2);
+    reel_loader loader =
+        reel_loader_new(reel_dataset_range(endless, 5, REEL_ENDLESS), .batch_size = 2);
     assert_values(reel_loader_next(loader).x, 0, 5, 6);
     assert_values(reel_loader_next(loader).x, 0, 7, 8);
     assert_int_equal(reel_loader_epoch(loader), 0);
@@ -225,7 +226,7 @@ TEST(class_names_pass_through_and_must_agree) {
     reel_dataset pets = reel_dataset_map(with_classes("cat", "dog"), add_draw, "y");
     reel_dataset sets[] = {reel_dataset_split(pets, 0.5, 0).test, with_classes("cat", "dog")};
     reel_dataset both = reel_dataset_concat(sets, 2);
-    assert_int_equal(reel_dataset_classes(both), 2);
+    assert_int_equal(reel_dataset_class_count(both), 2);
     assert_string_equal(reel_dataset_class_name(both, 1), "dog");
     assert_string_equal(reel_dataset_class_name(both, 2), "");
     assert_error(REEL_ERROR_ARGUMENT, "no class 2");

@@ -29,7 +29,7 @@ TEST(pixels_are_pillows) {
     reel_archive all = reel_archive_open(PICTURE("expected.safetensors"));
     int checked = 0;
     for (int i = 0; i < reel_archive_count(all); i++) {
-        const char *name = reel_archive_entry(all, i).name, *mode = strchr(name, ' ');
+        const char *name = reel_archive_at(all, i).name, *mode = strchr(name, ' ');
         if (!strchr(name, '.')) continue;
         char path[1024];
         snprintf(path, sizeof path, PICTURE("%.*s"), (int)(mode - name), name);
@@ -167,7 +167,7 @@ static void put(const char *const *paths) {
 }
 
 static reel_batch everything(reel_dataset data) {
-    return reel_loader_next(reel_loader_new(data, .batch = reel_dataset_size(data)));
+    return reel_loader_next(reel_loader_new(data, .batch_size = reel_dataset_size(data)));
 }
 
 static void keep_warning(void *context, reel_log_level level, const char *message) {
@@ -188,15 +188,15 @@ TEST(a_folder_is_listed_in_torchvisions_order) {
     reel_dataset data = reel_dataset_images("all/", .channels = 1);
     assert_non_null(strstr(warning, "2, such as all/ant/1.webp"));
     assert_int_equal(reel_dataset_size(data), 8);
-    for (int i = 0; order[i]; i++) assert_string_equal(reel_image_path(data, i), order[i]);
-    assert_int_equal(reel_dataset_classes(data), 3);
+    for (int i = 0; order[i]; i++) assert_string_equal(reel_dataset_image_path(data, i), order[i]);
+    assert_int_equal(reel_dataset_class_count(data), 3);
     assert_string_equal(reel_dataset_class_name(data, 1), "ant");
     reel_batch batch = everything(data);
     assert_values(batch.y, 0, 0, 1, 1, 1, 1, 1, 1, 2);
     assert_same_bits(reel_select(batch.x, 0, 7), expected("rgb.png L"));
-    reel_image_path(data, 8);
+    reel_dataset_image_path(data, 8);
     assert_error(REEL_ERROR_ARGUMENT, "no picture 8");
-    reel_image_path(reel_dataset_range(data, 0, 1), 0);
+    reel_dataset_image_path(reel_dataset_range(data, 0, 1), 0);
     assert_error(REEL_ERROR_ARGUMENT, "reel_dataset_images");
 }
 

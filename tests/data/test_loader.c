@@ -41,7 +41,7 @@ static void set_state(reel_loader loader, const char *name, int64_t value) {
 }
 
 TEST(batches_come_in_order_and_epochs_follow_each_other) {
-    reel_loader loader = reel_loader_new(numbers(5), .batch = 2);
+    reel_loader loader = reel_loader_new(numbers(5), .batch_size = 2);
     assert_int_equal(reel_loader_batches(loader), 3);
     assert_values(reel_loader_next(loader).x, 0, 0, 1);
     assert_values(reel_loader_next(loader).x, 0, 2, 3);
@@ -55,16 +55,16 @@ TEST(batches_come_in_order_and_epochs_follow_each_other) {
 }
 
 TEST(drop_last_leaves_out_only_a_short_batch) {
-    reel_loader loader = reel_loader_new(numbers(5), .batch = 2, .drop_last = true);
+    reel_loader loader = reel_loader_new(numbers(5), .batch_size = 2, .drop_last = true);
     assert_int_equal(reel_loader_batches(loader), 2);
     assert_values(take(loader, 8), 0, 0, 1, 2, 3, 0, 1, 2, 3);
     assert_int_equal(reel_loader_epoch(loader), 2);
-    loader = reel_loader_new(numbers(4), .batch = 2, .drop_last = true);
+    loader = reel_loader_new(numbers(4), .batch_size = 2, .drop_last = true);
     assert_values(take(loader, 6), 0, 0, 1, 2, 3, 0, 1);
 }
 
 TEST(a_batch_may_be_larger_than_the_dataset) {
-    reel_loader loader = reel_loader_new(numbers(3), .batch = INT64_MAX);
+    reel_loader loader = reel_loader_new(numbers(3), .batch_size = INT64_MAX);
     assert_int_equal(reel_loader_batches(loader), 1);
     assert_values(reel_loader_next(loader).x, 0, 0, 1, 2);
 }
@@ -75,7 +75,7 @@ TEST(the_order_depends_on_seed_and_epoch_alone) {
     for (int64_t batch = 1; batch <= 11; batch++) {
         reel_seed((uint64_t)batch);
         reel_loader loader =
-            reel_loader_new(numbers(10), .batch = batch, .shuffle = true, .seed = 7);
+            reel_loader_new(numbers(10), .batch_size = batch, .shuffle = true, .seed = 7);
         assert_values(take(loader, 10), 0, 1, 2, 9, 4, 0, 5, 8, 3, 7, 6);
         assert_values(take(loader, 10), 0, 0, 3, 2, 8, 9, 5, 6, 7, 4, 1);
     }
@@ -84,8 +84,8 @@ TEST(the_order_depends_on_seed_and_epoch_alone) {
 TEST(an_epoch_has_each_sample_once) {
     enum { COUNT = 1009 };
     int64_t taken[COUNT], seen[COUNT] = {0};
-    reel_copy_out(take(reel_loader_new(numbers(COUNT), .batch = 64, .shuffle = true), COUNT), taken,
-                  REEL_I64, NULL);
+    reel_copy_out(take(reel_loader_new(numbers(COUNT), .batch_size = 64, .shuffle = true), COUNT),
+                  taken, REEL_I64, NULL);
     assert_ok();
     for (int i = 0; i < COUNT; i++) seen[taken[i]]++;
     for (int i = 0; i < COUNT; i++) assert_int_equal(seen[i], 1);
@@ -128,7 +128,7 @@ static void make_index(void *context, int64_t index, reel_sample sample) {
 
 TEST(ten_billion_samples_need_no_table) {
     reel_loader loader = reel_loader_new(reel_dataset_from(10000000000, make_index, NULL),
-                                         .batch = 3, .shuffle = true, .seed = 7);
+                                         .batch_size = 3, .shuffle = true, .seed = 7);
     set_state(loader, "epoch", 3);
     set_state(loader, "position", 9000000000);
     assert_values(reel_loader_next(loader).x, 0, 5658278883, 8096135518, 4380737158);
@@ -139,7 +139,7 @@ TEST(samples_may_be_strided_and_have_axes) {
     reel_dataset dataset = reel_dataset_of(x, reel_arange(3, REEL_F16));
     for (int shuffle = 0; shuffle < 2; shuffle++) {
         reel_batch batch =
-            reel_loader_next(reel_loader_new(dataset, .batch = 3, .shuffle = shuffle));
+            reel_loader_next(reel_loader_new(dataset, .batch_size = 3, .shuffle = shuffle));
         assert_same_bits(reel_select(batch.x, 1, 0), batch.y);
         assert_same_bits(reel_select(batch.x, 1, 1), reel_add(batch.y, reel_scalar(10)));
     }
@@ -149,7 +149,7 @@ TEST(a_batch_is_a_copy) {
     for (int shuffle = 0; shuffle < 2; shuffle++) {
         reel_tensor x = VECTOR(5, 5);
         reel_loader loader =
-            reel_loader_new(reel_dataset_of(x, NULL), .batch = 2, .shuffle = shuffle);
+            reel_loader_new(reel_dataset_of(x, NULL), .batch_size = 2, .shuffle = shuffle);
         reel_assign(reel_loader_next(loader).x, reel_scalar(0));
         reel_tensor earlier = reel_loader_next(loader).x;
         reel_assign(x, reel_scalar(1));
@@ -158,17 +158,18 @@ TEST(a_batch_is_a_copy) {
 }
 
 TEST(a_restored_place_serves_any_batch_size) {
-    reel_loader loader = reel_loader_new(numbers(10), .batch = 4, .shuffle = true, .seed = 99);
+    reel_loader loader = reel_loader_new(numbers(10), .batch_size = 4, .shuffle = true, .seed = 99);
     reel_loader_next(loader); /* so that it has another seed's order of the same epoch at hand */
     set_state(loader, "seed", 7);
     set_state(loader, "position", 3);
-    reel_loader unbroken = reel_loader_new(numbers(10), .batch = 1, .shuffle = true, .seed = 7);
+    reel_loader unbroken =
+        reel_loader_new(numbers(10), .batch_size = 1, .shuffle = true, .seed = 7);
     take(unbroken, 3);
     assert_same_bits(take(loader, 17), take(unbroken, 17));
 }
 
 TEST(a_restored_place_may_leave_drop_last_no_batch) {
-    reel_loader loader = reel_loader_new(numbers(10), .batch = 4, .drop_last = true);
+    reel_loader loader = reel_loader_new(numbers(10), .batch_size = 4, .drop_last = true);
     set_state(loader, "position", 7);
     assert_int_equal(reel_loader_epoch(loader), 1);
     assert_values(reel_loader_next(loader).x, 0, 0, 1, 2, 3);
@@ -182,7 +183,7 @@ TEST(an_impossible_place_is_refused) {
     } cases[] = {{"position", -1},     {"position", 10}, {"position", INT64_MIN}, {"epoch", -1},
                  {"epoch", INT64_MAX}, {"steps", -1},    {"steps", INT64_MAX}};
     for (int i = 0; i < RL_COUNT(cases); i++) {
-        reel_loader loader = reel_loader_new(numbers(10), .batch = 10, .shuffle = true);
+        reel_loader loader = reel_loader_new(numbers(10), .batch_size = 10, .shuffle = true);
         set_state(loader, cases[i].name, cases[i].value);
         assert_int_equal(reel_loader_next(loader).size, 0);
         assert_error(REEL_ERROR_FORMAT, "impossible place", "of 10 samples");
@@ -191,7 +192,7 @@ TEST(an_impossible_place_is_refused) {
 
 TEST(a_failure_does_not_move_the_position) {
     reel_dataset dataset = reel_dataset_of(reel_randn(REEL_SHAPE(4, 4096), REEL_F32), NULL);
-    reel_loader loader = reel_loader_new(dataset, .batch = 2, .shuffle = true);
+    reel_loader loader = reel_loader_new(dataset, .batch_size = 2, .shuffle = true);
     reel_set_memory_limit(REEL_CPU, reel_memory(REEL_CPU, REEL_MEMORY_LIVE));
     reel_empty_cache(REEL_CPU);
     reel_batch failed = reel_loader_next(loader);
@@ -200,12 +201,13 @@ TEST(a_failure_does_not_move_the_position) {
     reel_loader_next(loader); /* while the error stands */
     assert_error(REEL_ERROR_MEMORY, "memory");
     assert_int_equal(reel_loader_steps(loader), 0);
-    assert_same_bits(reel_loader_next(loader).x,
-                     reel_loader_next(reel_loader_new(dataset, .batch = 2, .shuffle = true)).x);
+    assert_same_bits(
+        reel_loader_next(loader).x,
+        reel_loader_next(reel_loader_new(dataset, .batch_size = 2, .shuffle = true)).x);
 }
 
 TEST(later_epochs_ask_for_no_tensor_memory) {
-    reel_loader loader = reel_loader_new(numbers(100), .batch = 32, .shuffle = true);
+    reel_loader loader = reel_loader_new(numbers(100), .batch_size = 32, .shuffle = true);
     size_t allocations = 0;
     while (reel_ok() && reel_loader_epoch(loader) < 50) {
         reel_scope step = reel_scope_open();
@@ -218,9 +220,9 @@ TEST(later_epochs_ask_for_no_tensor_memory) {
 }
 
 TEST(options_that_give_no_batches_are_refused) {
-    reel_loader_new(numbers(3), .batch = 0);
-    assert_error(REEL_ERROR_ARGUMENT, "batch must be at least 1, not 0");
-    reel_loader_new(numbers(3), .batch = 4, .drop_last = true);
+    reel_loader_new(numbers(3), .batch_size = 0);
+    assert_error(REEL_ERROR_ARGUMENT, "batch_size must be at least 1, not 0");
+    reel_loader_new(numbers(3), .batch_size = 4, .drop_last = true);
     assert_error(REEL_ERROR_ARGUMENT, "drop_last", "3 samples");
     reel_loader_new(numbers(0));
     assert_error(REEL_ERROR_ARGUMENT, "empty");
@@ -238,13 +240,14 @@ TEST(the_default_is_one_sample_at_a_time_in_order) {
 /* The first draws were worked out by a separate program. No count's deviation is above 45. */
 TEST(weighted_draws_follow_the_weights) {
     reel_tensor weights = TENSOR(REEL_F64, REEL_SHAPE(4), 4e307, 0, 12e307, 16e307);
-    reel_loader loader = reel_loader_new(numbers(4), .batch = 3, .weights = weights, .seed = 7);
+    reel_loader loader =
+        reel_loader_new(numbers(4), .batch_size = 3, .weights = weights, .seed = 7);
     reel_assign(weights, reel_scalar(1));
     assert_values(take(loader, 12), 0, 0, 3, 3, 3, 3, 2, 2, 2, 3, 3, 0, 0);
 
     weights = reel_reshape(reel_expand(VECTOR(1, 0, 3, 4), REEL_SHAPE(2000, 4)), REEL_SHAPE(8000));
     int64_t drawn[8000], times[4] = {0};
-    loader = reel_loader_new(numbers(8000), .batch = 8000, .weights = weights);
+    loader = reel_loader_new(numbers(8000), .batch_size = 8000, .weights = weights);
     assert_int_equal(reel_copy_out(reel_loader_next(loader).x, drawn, REEL_I64, NULL), REEL_OK);
     for (int i = 0; i < 8000; i++) times[drawn[i] % 4]++;
     assert_in_range(times[0], 850, 1150);
@@ -277,25 +280,25 @@ static void make_sequence(void *context, int64_t index, reel_sample sample) {
 
 #define PADDED(...)   \
     reel_loader_next( \
-        reel_loader_new(reel_dataset_from(3, make_sequence, NULL), .batch = 3, __VA_ARGS__))
+        reel_loader_new(reel_dataset_from(3, make_sequence, NULL), .batch_size = 3, __VA_ARGS__))
 
 TEST(sequences_are_padded_at_the_end) {
     reel_batch batch = PADDED(.pad = {{"x", .lengths = "n", .mask = "hidden"}, {"y", -100}});
     assert_same_bits(batch.x, TENSOR(REEL_U8, REEL_SHAPE(3, 3, 2), 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0,
                                      0, 1, 1, 1, 1, 1, 1));
     assert_values(batch.y, 0, 0, 1, -100, -100, -100, -100, 0, 1, 2);
-    assert_same_bits(reel_field(batch, "n"), TENSOR(REEL_I64, REEL_SHAPE(3), 2, 0, 3));
-    assert_same_bits(reel_field(batch, "hidden"),
+    assert_same_bits(reel_batch_field(batch, "n"), TENSOR(REEL_I64, REEL_SHAPE(3), 2, 0, 3));
+    assert_same_bits(reel_batch_field(batch, "hidden"),
                      TENSOR(REEL_BOOL, REEL_SHAPE(3, 3), 0, 0, 1, 1, 1, 1, 0, 0, 0));
     batch = PADDED(.pad = {{"x"}, {"y", 9}}, .pad_multiple = 2);
     assert_values(batch.y, 0, 0, 1, 9, 9, 9, 9, 9, 9, 0, 1, 2, 9);
-    assert_values(reel_field(batch, "id"), 0, 0, 1, 2);
+    assert_values(reel_batch_field(batch, "id"), 0, 0, 1, 2);
 }
 
 TEST(samples_of_one_length_are_padded_to_the_multiple) {
     reel_dataset rows = reel_dataset_of(TENSOR(REEL_F16, REEL_SHAPE(2, 2), 1, 2, 3, 4), NULL);
     reel_batch batch = reel_loader_next(
-        reel_loader_new(rows, .batch = 2, .pad = {{"x", -INFINITY, "n"}}, .pad_multiple = 3));
+        reel_loader_new(rows, .batch_size = 2, .pad = {{"x", -INFINITY, "n"}}, .pad_multiple = 3));
     assert_same_bits(batch.x, TENSOR(REEL_F16, REEL_SHAPE(2, 3), 1, 2, -INFINITY, 3, 4, -INFINITY));
     assert_null(batch.y);
 }

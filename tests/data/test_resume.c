@@ -55,7 +55,7 @@ static reel_loader loader_with(int features, uint64_t seed) {
     reel_dataset set = dataset_with(features);
     reel_loader_options options;
     reel_loader_defaults(&options, sizeof options);
-    options.batch = BATCH;
+    options.batch_size = BATCH;
     options.seed = seed;
     options.shuffle = features & SHUFFLED;
     options.drop_last = features & DROPS_LAST;
@@ -114,8 +114,8 @@ TEST(every_feature_resumes_exactly_alone_and_with_the_others) {
 
 TEST(random_samples_do_not_depend_on_the_batch_size) {
     reel_dataset set = dataset_with(MAPPED | JOINED);
-    reel_tensor all = reel_loader_next(reel_loader_new(set, .batch = 99, .shuffle = true)).y;
-    reel_loader threes = reel_loader_new(set, .batch = 3, .shuffle = true);
+    reel_tensor all = reel_loader_next(reel_loader_new(set, .batch_size = 99, .shuffle = true)).y;
+    reel_loader threes = reel_loader_new(set, .batch_size = 3, .shuffle = true);
     for (int64_t first = 0; first < SAMPLES; first += 3)
         assert_same_bits(reel_loader_next(threes).y, reel_slice(all, 0, first, first + 3, 1));
 }
@@ -131,18 +131,19 @@ static void save_after(reel_loader loader, int steps) {
 }
 
 TEST(other_data_is_refused_unless_it_is_allowed) {
-    save_after(reel_loader_new(numbers(6), .batch = 2), 5);
-    load_into(reel_loader_new(numbers(3), .batch = 2));
+    save_after(reel_loader_new(numbers(6), .batch_size = 2), 5);
+    load_into(reel_loader_new(numbers(3), .batch_size = 2));
     assert_error(REEL_ERROR_FORMAT, "dataset_size", "6", "3");
     for (int64_t size = 3; size <= 9; size += 3) {
-        reel_loader loader = reel_loader_new(numbers(size), .batch = 2, .allow_other_data = true);
+        reel_loader loader =
+            reel_loader_new(numbers(size), .batch_size = 2, .allow_other_data = true);
         load_into(loader);
         assert_int_equal(reel_loader_epoch(loader), 1);
         assert_values(reel_loader_next(loader).x, 0, size == 6 ? 4 : 0, size == 6 ? 5 : 1);
         assert_int_equal(reel_loader_steps(loader), 6);
         if (size == 9) save_after(loader, 1);
     }
-    reel_loader strict = reel_loader_new(numbers(9), .batch = 2);
+    reel_loader strict = reel_loader_new(numbers(9), .batch_size = 2);
     load_into(strict);
     assert_values(reel_loader_next(strict).x, 0, 4, 5);
 }
@@ -154,7 +155,7 @@ TEST(other_weights_are_refused_unless_they_are_allowed) {
     assert_error(REEL_ERROR_FORMAT, "weights_checksum");
     load_into(reel_loader_new(numbers(3)));
     assert_error(REEL_ERROR_FORMAT, "weights_checksum");
-    reel_loader loader = reel_loader_new(numbers(3), .batch = 3, .weights = VECTOR(0, 1, 0),
+    reel_loader loader = reel_loader_new(numbers(3), .batch_size = 3, .weights = VECTOR(0, 1, 0),
                                          .allow_other_data = true);
     load_into(loader);
     assert_values(reel_loader_next(loader).x, 0, 1, 1);
@@ -186,7 +187,7 @@ TEST(workers_run_ahead_serially_and_end_with_the_loader) {
     witness seen = {pthread_self(), .failing = INT64_MAX};
     reel_dataset set = reel_dataset_from(100, make_and_note, &seen);
     reel_scope scope = reel_scope_open();
-    reel_loader loader = reel_loader_new(set, .batch = 2, .prefetch = 3, .workers = 3);
+    reel_loader loader = reel_loader_new(set, .batch_size = 2, .prefetch = 3, .workers = 3);
     assert_values(reel_loader_next(loader).x, 0, 0, 1);
     wait_until_made(&seen, 8);
     assert_int_equal(reel_loader_steps(loader), 1);
@@ -214,7 +215,7 @@ TEST(an_error_surfaces_once_at_its_batch_which_is_tried_again) {
         witness seen = {pthread_self(), .failing = 5};
         reel_scope scope = reel_scope_open();
         reel_loader loader = reel_loader_new(reel_dataset_from(100, make_and_note, &seen),
-                                             .batch = 2, .prefetch = prefetch);
+                                             .batch_size = 2, .prefetch = prefetch);
         messages = 0;
         assert_values(reel_loader_next(loader).x, 0, 0, 1);
         assert_values(reel_loader_next(loader).x, 0, 2, 3);

@@ -39,11 +39,11 @@ static reel_dataset training_set(void) {
 }
 
 static reel_batch first_batch(reel_dataset dataset, int64_t size) {
-    return reel_loader_next(reel_loader_new(dataset, .batch = size));
+    return reel_loader_next(reel_loader_new(dataset, .batch_size = size));
 }
 
 static void check_images_match_labels(reel_batch batch) {
-    reel_tensor first = reel_unsqueeze(reel_mul(batch.y, reel_full(REEL_NO_DIMS, REEL_I32, 3)), 1);
+    reel_tensor first = reel_unsqueeze(reel_mul(batch.y, reel_full(REEL_NO_DIMS, 3, REEL_I32)), 1);
     assert_same_bits(batch.x, reel_add(first, reel_arange(WIDTH, REEL_I32)));
 }
 
@@ -51,13 +51,13 @@ TEST(options_choose_the_fields) {
     write_hdf5();
     reel_batch batch = first_batch(reel_dataset_open("a.h5", .fields = {"train/*"}), 2);
     assert_int_equal(reel_params_count(batch.fields), 3);
-    assert_values(reel_field(batch, "train.images"), 0, 0, 1, 2, 3, 4, 5);
-    assert_ptr_equal(batch.y, reel_field(batch, "train.labels"));
+    assert_values(reel_batch_field(batch, "train.images"), 0, 0, 1, 2, 3, 4, 5);
+    assert_ptr_equal(batch.y, reel_batch_field(batch, "train.labels"));
     batch = first_batch(
         reel_dataset_open("a.h5", .y = "train/images", .fields = {"train/weights[0]", "*/i*"}), 1);
     assert_int_equal(reel_params_count(batch.fields), 2);
     assert_values(batch.y, 0, 0, 1, 2);
-    assert_ptr_equal(batch.x, reel_field(batch, "train.weights[0]"));
+    assert_ptr_equal(batch.x, reel_batch_field(batch, "train.weights[0]"));
     assert_int_equal(reel_dataset_size(reel_dataset_open("a.h5", .x = "test/labels")), 7);
 }
 
@@ -79,16 +79,16 @@ static void negate(void *context, int64_t index, reel_sample sample) {
 }
 
 TEST(files_join_side_by_side) {
-    reel_write_tensors("inputs.npy", TENSOR(REEL_F32, REEL_SHAPE(3, 2), 1, 2, 3, 4, 5, 6));
+    reel_write_tensors(TENSOR(REEL_F32, REEL_SHAPE(3, 2), 1, 2, 3, 4, 5, 6), "inputs.npy");
     write_file("labels.idx", BYTES(0, 0, 0x09, 1, 0, 0, 0, 3, 7, 8, 9));
     reel_dataset inputs = reel_dataset_open("./inputs.npy"),
                  labels = reel_dataset_open("labels.idx");
     reel_dataset negated = reel_dataset_map(labels, negate, NULL);
     reel_batch batch = first_batch(reel_dataset_zip(inputs, labels), 2);
     assert_values(batch.x, 0, 1, 2, 3, 4);
-    assert_values(reel_field(batch, "labels"), 0, 7, 8);
+    assert_values(reel_batch_field(batch, "labels"), 0, 7, 8);
     batch = first_batch(reel_dataset_zip(inputs, negated), 2);
-    assert_values(reel_field(batch, "inputs"), 0, 1, 2, 3, 4);
+    assert_values(reel_batch_field(batch, "inputs"), 0, 1, 2, 3, 4);
     assert_values(batch.y, 0, -7, -8);
 
     first_batch(reel_dataset_zip(labels, labels), 2);
@@ -101,8 +101,8 @@ TEST(files_join_side_by_side) {
 
 TEST(workers_read_hdf5_while_checkpoints_are_saved) {
     write_hdf5();
-    reel_loader data =
-        reel_loader_new(training_set(), .batch = 10, .shuffle = true, .prefetch = 8, .workers = 2);
+    reel_loader data = reel_loader_new(training_set(), .batch_size = 10, .shuffle = true,
+                                       .prefetch = 8, .workers = 2);
     reel_checkpoint run =
         reel_checkpoint_new("run.h5", .model = reel_nn_linear(256, 256), .loader = data);
     reel_tensor seen = reel_zeros(REEL_SHAPE(SAMPLES), REEL_I64);
@@ -113,7 +113,7 @@ TEST(workers_read_hdf5_while_checkpoints_are_saved) {
         seen = reel_add(seen, reel_sum(reel_one_hot(reel_cast(batch.y, REEL_I64), SAMPLES),
                                        REEL_AXES(0), false));
     }
-    assert_same_bits(seen, reel_full(REEL_SHAPE(SAMPLES), REEL_I64, 3));
+    assert_same_bits(seen, reel_full(REEL_SHAPE(SAMPLES), 3, REEL_I64));
 }
 
 /* The tokens `first`, `first + 1` ..., little-endian, after a header of zeros. */
@@ -130,11 +130,12 @@ static reel_dataset counting_tokens(int count, int64_t context, int64_t lanes) {
 }
 
 static void expect_resume(reel_dataset dataset, int64_t batch, bool shuffle) {
-    reel_loader unbroken = reel_loader_new(dataset, .batch = batch, .shuffle = shuffle, .seed = 5);
+    reel_loader unbroken =
+        reel_loader_new(dataset, .batch_size = batch, .shuffle = shuffle, .seed = 5);
     for (int stop = 0; stop < 8; stop++) {
         reel_checkpoint_save(reel_checkpoint_new("run.h5", .loader = unbroken));
         reel_loader resumed =
-            reel_loader_new(dataset, .batch = batch, .shuffle = shuffle, .prefetch = stop % 2);
+            reel_loader_new(dataset, .batch_size = batch, .shuffle = shuffle, .prefetch = stop % 2);
         assert_true(reel_checkpoint_resume(reel_checkpoint_new("run.h5", .loader = resumed)));
         reel_batch expected = reel_loader_next(unbroken), found = reel_loader_next(resumed);
         assert_same_bits(found.x, expected.x);
@@ -177,7 +178,7 @@ TEST(token_files_make_one_stream_in_the_order_of_their_bytes) {
     write_file("all/B.bin", llmc_file(20240520, 2, 0, 3));
     write_file("all/a10.bin", llmc_file(20240801, 4, 3, 1));
     write_file("all/a11.bin", llmc_file(20240520, 2, 0, 0));
-    reel_write_tensors("all/a2.npy", TENSOR(REEL_I32, REEL_SHAPE(2, 3), 4, 5, 6, 7, 8, 9));
+    reel_write_tensors(TENSOR(REEL_I32, REEL_SHAPE(2, 3), 4, 5, 6, 7, 8, 9), "all/a2.npy");
     write_file("all/README", text_bytes("no tokens"));
     reel_dataset folder = reel_dataset_tokens("all", .context = 3);
     reel_dataset pattern = reel_dataset_tokens("a*/a*.*", .context = 3);
@@ -217,7 +218,7 @@ TEST(billions_of_windows_are_shuffled_and_sought) {
 }
 
 TEST(each_row_continues_its_lane) {
-    reel_loader data = reel_loader_new(counting_tokens(16, 2, 3), .batch = 3);
+    reel_loader data = reel_loader_new(counting_tokens(16, 2, 3), .batch_size = 3);
     for (int epoch = 0; epoch < 2; epoch++) {
         assert_values(reel_loader_next(data).x, 0, 0, 1, 4, 5, 8, 9);
         assert_values(reel_loader_next(data).y, 0, 3, 4, 7, 8, 11, 12);
@@ -236,7 +237,7 @@ TEST(each_rank_keeps_its_own_lanes) {
     reel_loader loaders[2];
     for (int rank = 0; rank < 2; rank++) {
         rl_other_ranks = &(rl_ranks){rank, 2, agree, agree};
-        loaders[rank] = reel_loader_new(lanes, .batch = 3);
+        loaders[rank] = reel_loader_new(lanes, .batch_size = 3);
         rl_other_ranks = NULL;
     }
     assert_values(reel_loader_next(loaders[0]).x, 0, 0, 1, 4, 5);
@@ -247,11 +248,11 @@ TEST(each_rank_keeps_its_own_lanes) {
 
 TEST(an_order_that_breaks_lanes_is_refused) {
     reel_dataset lanes = reel_dataset_map(counting_tokens(16, 2, 3), negate, NULL);
-    reel_loader_new(lanes, .batch = 2);
+    reel_loader_new(lanes, .batch_size = 2);
     assert_error(REEL_ERROR_ARGUMENT, "3 lanes", "not 2");
-    reel_loader_new(lanes, .batch = 3, .shuffle = true);
+    reel_loader_new(lanes, .batch_size = 3, .shuffle = true);
     assert_error(REEL_ERROR_ARGUMENT, "lanes", "shuffled");
-    reel_loader_new(lanes, .batch = 3, .weights = reel_ones(REEL_SHAPE(6), REEL_F32));
+    reel_loader_new(lanes, .batch_size = 3, .weights = reel_ones(REEL_SHAPE(6), REEL_F32));
     assert_error(REEL_ERROR_ARGUMENT, "lanes", "weighted");
     reel_dataset_split(lanes, 0.5, 0);
     assert_error(REEL_ERROR_ARGUMENT, "lanes", "split");
@@ -274,7 +275,7 @@ TEST(bad_token_files_are_named) {
     write_file("\033cut.bin", (bytes){llmc_file(20240520, 2, 0, 9).data, 1024 + 8});
     reel_dataset_tokens(".", .context = 2);
     assert_error(REEL_ERROR_FORMAT, "\\x1bcut.bin holds 4", "says 9");
-    reel_write_tensors("floats.npy", VECTOR(1, 2, 3));
+    reel_write_tensors(VECTOR(1, 2, 3), "floats.npy");
     reel_dataset_tokens("floats.npy", .context = 1);
     assert_error(REEL_ERROR_FORMAT, "floats.npy", "f32");
 

@@ -112,7 +112,7 @@ TEST(preparing_is_torchvisions) {
                      expected("prepared"));
     /* Resized whole, this strip would take 50 GB. */
     reel_use_device(REEL_CPU);
-    reel_tensor strip = reel_full(REEL_SHAPE(1, 1000000), REEL_U8, 255);
+    reel_tensor strip = reel_full(REEL_SHAPE(1, 1000000), 255, REEL_U8);
     reel_per_channel half = REEL_PER_CHANNEL(0.5);
     assert_same_bits(reel_prepare_image(strip, 224, .mean = half, .std = half),
                      reel_ones(REEL_SHAPE(1, 224, 224), REEL_F32));
@@ -136,7 +136,7 @@ static reel_loader augmenting(int prefetch) {
     reel_tensor same = reel_expand(reel_unsqueeze(expected("source"), 0), REEL_SHAPE(5, 3, -1, -1));
     reel_dataset data = reel_dataset_of(same, reel_to_device(reel_arange(5, REEL_I64), REEL_CPU));
     return reel_loader_new(reel_dataset_prepare_images(data, 8, .augment = REEL_AUGMENT_ZOOM),
-                           .batch = 2, .shuffle = true, .seed = 3, .prefetch = prefetch);
+                           .batch_size = 2, .shuffle = true, .seed = 3, .prefetch = prefetch);
 }
 
 TEST(an_augmented_run_resumes_exactly) {

@@ -103,7 +103,7 @@ static reel_tensor block_forward(void *self, reel_tensor x) {
 static reel_module block(fault_kind fault, bool by_hand) {
     part attention = {fault, by_hand, {linear(WIDTH, (int64_t)3 * WIDTH, by_hand, false)}};
     attention.child[1] = linear(WIDTH, WIDTH, by_hand, fault == TRANSPOSED_WEIGHT);
-    part gate = {fault, by_hand, .gain = reel_uniform(REEL_SHAPE(WIDTH), REEL_F32, 1, 2)};
+    part gate = {fault, by_hand, .gain = reel_uniform(REEL_SHAPE(WIDTH), 1, 2, REEL_F32)};
     part p = {fault, by_hand, {reel_nn_layer_norm(WIDTH)}};
     p.child[1] = assemble("Attention", attention, attention_forward, NAMES("qkv", "proj"));
     p.child[2] = reel_nn_layer_norm(WIDTH, .eps = fault == WRONG_EPSILON ? 1e-3 : 1e-5);
@@ -183,7 +183,7 @@ reel_tensor specimen_loss(void *context, reel_module model, int64_t step) {
 
 void specimen_record(specimen *run, const char *path, int64_t steps) {
     reel_scope all = reel_scope_open();
-    reel_recorder recorder = reel_record(path, run->model, .optim = run->optim);
+    reel_recorder recorder = reel_record(run->model, path, .optim = run->optim);
     for (int64_t step = 0; step < steps; step++) {
         reel_scope scope = reel_scope_open();
         reel_backward(specimen_loss(run, run->model, step));
@@ -197,6 +197,6 @@ void specimen_record(specimen *run, const char *path, int64_t steps) {
 
 void check_no_divergence(reel_diff diff, const char *file, int line) {
     check_error(REEL_OK, (const char *const[]){NULL}, file, line);
-    if (!reel_diff_equal(diff)) reel_diff_print(diff, REEL_DIFF_TEXT, stderr);
+    if (!reel_diff_equal(diff)) reel_diff_print(diff, stderr, REEL_DIFF_TEXT);
     _assert_true(reel_diff_equal(diff), "reel_diff_equal(diff)", file, line);
 }

@@ -70,7 +70,7 @@ static void assert_reported(reel_diff diff, reel_diff_format format, const char 
     char *text = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&text, &size);
-    assert_int_equal(reel_diff_print(diff, format, stream), REEL_OK);
+    assert_int_equal(reel_diff_print(diff, stream, format), REEL_OK);
     fclose(stream);
     if (!strstr(text, words)) fail_msg("no \"%s\" in:\n%s", words, text);
     free(text);
@@ -78,7 +78,7 @@ static void assert_reported(reel_diff diff, reel_diff_format format, const char 
 
 TEST(gives_the_size_and_place_of_the_error) {
     reel_divergence found = outputs(MATRIX(3, 4, 0, 0), MATRIX(3.25, 4, -0.5, 0), .rtol = 0.01);
-    assert_int_equal(found.cause, REEL_DIFF_VALUES);
+    assert_int_equal(found.cause, REEL_CAUSE_VALUES);
     assert_int_equal(found.count, 2);
     assert_true(found.index.rank == 2 && found.index.dim[0] == 1 && found.index.dim[1] == 0);
     assert_true(found.a == 0 && found.b == -0.5 && found.error == 0.5);
@@ -131,12 +131,13 @@ TEST(compares_integers_exactly) {
 TEST(matches_nan_and_infinity_only_with_themselves) {
     reel_tensor odd = VECTOR(NAN, INFINITY, 1);
     assert_false(outputs(odd, odd).cause);
-    assert_int_equal(outputs(odd, VECTOR(NAN, INFINITY, 1.1)).cause, REEL_DIFF_VALUES);
+    assert_int_equal(outputs(odd, VECTOR(NAN, INFINITY, 1.1)).cause, REEL_CAUSE_VALUES);
     for (reel_diff_mode mode = REEL_DIFF_ELEMENTS; mode <= REEL_DIFF_ABS_MEAN; mode++) {
         reel_divergence found = outputs(odd, VECTOR(NAN, -INFINITY, 9), .mode = mode);
-        assert_int_equal(found.cause, REEL_DIFF_NOT_FINITE);
+        assert_int_equal(found.cause, REEL_CAUSE_NOT_FINITE);
         assert_int_equal(found.index.dim[0], 1);
-        assert_int_equal(outputs(VECTOR(0), VECTOR(NAN), .mode = mode).cause, REEL_DIFF_NOT_FINITE);
+        assert_int_equal(outputs(VECTOR(0), VECTOR(NAN), .mode = mode).cause,
+                         REEL_CAUSE_NOT_FINITE);
     }
 }
 
@@ -258,7 +259,7 @@ TEST(maps_names_and_transposes) {
 
 TEST(tells_shapes_apart) {
     assert_false(outputs(MATRIX(1, 2, 3, 4), VECTOR(1, 2, 3, 4)).cause);
-    assert_int_equal(outputs(MATRIX(1, 2, 3, 4), VECTOR(1, 3, 2, 4)).cause, REEL_DIFF_SHAPE);
+    assert_int_equal(outputs(MATRIX(1, 2, 3, 4), VECTOR(1, 3, 2, 4)).cause, REEL_CAUSE_SHAPE);
     assert_int_equal(outputs(VECTOR(1, 1), VECTOR(1)).shape_in_b.dim[0], 1);
     sides step = new_step(0);
     reel_tensor wide = reel_ones(REEL_SHAPE(2, 3), REEL_F32);
@@ -358,7 +359,7 @@ TEST(colours_only_a_terminal_that_allows_it) {
         assert_int_equal(openpty(&screen, &keyboard, NULL, NULL, NULL), 0);
         setenv("NO_COLOR", refused ? "1" : "", 1);
         FILE *terminal = fdopen(keyboard, "w");
-        reel_diff_print(compare(&step, 1), REEL_DIFF_TEXT, terminal);
+        reel_diff_print(compare(&step, 1), terminal, REEL_DIFF_TEXT);
         for (size_t got = 0; !strstr(text, "Equal"); got = strlen(text))
             assert_true(read(screen, text + got, sizeof text - 1 - got) > 0);
         fclose(terminal);
@@ -373,7 +374,7 @@ TEST(names_a_skipped_update) {
     step.b->skipped = true;
     assert_reported(compare(&step, 1), REEL_DIFF_TEXT, "overflow made one side skip");
     assert_int_equal(reel_diff_first(compare(&step, 1), REEL_DIFF_UPDATE).cause,
-                     REEL_DIFF_ONLY_IN_A);
+                     REEL_CAUSE_ONLY_IN_A);
 }
 
 TEST(points_to_a_kink) {

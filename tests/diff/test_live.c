@@ -31,10 +31,10 @@ static const planting *const plantings_end = plantings + RL_COUNT(plantings);
 static void expect_found(reel_diff diff, const planting *planted) {
     assert_ok();
     reel_divergence first = reel_diff_first(diff, REEL_DIFF_ANY_PHASE);
-    if (first.cause == REEL_DIFF_VALUES && first.phase == planted->phase && first.step == 0 &&
+    if (first.cause == REEL_CAUSE_VALUES && first.phase == planted->phase && first.step == 0 &&
         strcmp(first.module, planted->module) == 0 && strcmp(first.what, planted->what) == 0)
         return;
-    reel_diff_print(diff, REEL_DIFF_TEXT, stderr);
+    reel_diff_print(diff, stderr, REEL_DIFF_TEXT);
     fail_msg("fault %d is in %s of '%s'", planted->fault, planted->what, planted->module);
 }
 
@@ -55,7 +55,7 @@ static reel_diff against_live(fault_kind fault, bool single_step, int64_t steps)
     specimen a = specimen_new(NO_FAULT, false, 1), b = specimen_new(fault, true, 2);
     return reel_diff_models(a.model, b.model, .loss = specimen_loss, .context = &b,
                             .optim_a = a.optim, .optim_b = b.optim, .single_step = single_step,
-                            .compare.steps = steps);
+                            .steps = steps);
 }
 
 static void record_reference(int64_t steps) {
@@ -120,8 +120,8 @@ TEST(both_sides_draw_the_same_numbers_and_fusion_changes_no_bit) {
     reel_tensor x = batch();
     reel_module a = with_dropout(), b = with_dropout();
     reel_seed(3);
-    assert_no_divergence(reel_diff_models(a, b, .input = x, .unfused_b = true, .compare.rtol = 0,
-                                          .compare.steps = 2));
+    assert_no_divergence(
+        reel_diff_models(a, b, .input = x, .unfused_b = true, .rtol = 0, .steps = 2));
     reel_tensor next = batch();
     reel_seed(3);
     assert_same_bits(next, batch());
@@ -153,13 +153,13 @@ TEST(fp16_passes_by_its_own_tolerance_after_its_scale_has_backed_off) {
     for (int single_step = 0; single_step < 2; single_step++)
         assert_no_divergence(reel_diff_models(a.model, b.model, .loss = specimen_loss,
                                               .amp_b = fp16, .optim_a = a.optim, .optim_b = b.optim,
-                                              .single_step = single_step, .compare.steps = 2));
+                                              .single_step = single_step, .steps = 2));
     assert_true(reel_amp_scale(fp16) < 1 << 22);
     assert_int_equal(reel_optim_steps(b.optim), 4);
     assert_values(reel_module_tensor(b.model, "bn.num_batches_tracked"), 0, 4);
 
-    reel_diff strict = reel_diff_models(a.model, a.model, .loss = specimen_loss, .amp_b = fp16,
-                                        .compare.rtol = 1e-5);
+    reel_diff strict =
+        reel_diff_models(a.model, a.model, .loss = specimen_loss, .amp_b = fp16, .rtol = 1e-5);
     assert_string_equal(reel_diff_first(strict, REEL_DIFF_ANY_PHASE).module, "stem");
 }
 
@@ -169,7 +169,7 @@ TEST(an_overflow_in_fp16_is_placed) {
     reel_amp fp16 = reel_amp_new(.dtype = REEL_F16);
     reel_divergence first = reel_diff_first(
         reel_diff_models(net, net, .input = batch(), .amp_b = fp16), REEL_DIFF_ANY_PHASE);
-    assert_int_equal(first.cause, REEL_DIFF_NOT_FINITE);
+    assert_int_equal(first.cause, REEL_CAUSE_NOT_FINITE);
     assert_string_equal(first.module, "1");
 }
 
@@ -195,10 +195,9 @@ TEST(weights_and_state_are_copied_through_the_map) {
     for (int single_step = 0; single_step < 2; single_step++)
         assert_no_divergence(reel_diff_models(a, b, .input = batch(), .optim_a = adam_a,
                                               .optim_b = adam_b, .single_step = single_step,
-                                              .compare.rename = "0=1 weight=kernel",
-                                              .compare.transpose = "0.weight", .compare.steps = 3));
-    reel_diff forgotten =
-        reel_diff_models(a, b, .input = batch(), .compare.rename = "0=1 weight=kernel");
+                                              .rename = "0=1 weight=kernel",
+                                              .transpose = "0.weight", .steps = 3));
+    reel_diff forgotten = reel_diff_models(a, b, .input = batch(), .rename = "0=1 weight=kernel");
     assert_int_equal(reel_diff_first(forgotten, REEL_DIFF_ANY_PHASE).phase, REEL_DIFF_FORWARD);
     assert_string_equal(reel_diff_first(forgotten, REEL_DIFF_ANY_PHASE).module, "0");
 }
@@ -209,7 +208,7 @@ static double distance_after_three_steps(reel_diff_copy copy, reel_diff_phase fi
     reel_diff diff = reel_diff_models(
         a, b, .input = reel_ones(REEL_SHAPE(1, 8), REEL_F32), .copy = copy,
         .optim_a = reel_lion(reel_parameters(a), .lr = 1, .beta1 = 0),
-        .optim_b = reel_lion(reel_parameters(b), .lr = 1.01, .beta1 = 0), .compare.steps = 3);
+        .optim_b = reel_lion(reel_parameters(b), .lr = 1.01, .beta1 = 0), .steps = 3);
     assert_int_equal(reel_diff_first(diff, REEL_DIFF_ANY_PHASE).phase, first);
     return reel_diff_first(diff, REEL_DIFF_FORWARD).error;
 }
@@ -246,10 +245,10 @@ TEST(a_replay_follows_accumulation_twin_calls_validation_and_skipped_steps) {
     reel_module a = shared_and_recomputed();
     reel_optim sgd = reel_sgd(reel_parameters(a), .lr = 0.1, .momentum = 0.9);
     reel_amp amp = reel_amp_new(.dtype = REEL_F32, .scaling = REEL_SCALING_STATIC, .init_scale = 8);
-    reel_recorder recorder = reel_record("a.h5", a, .optim = sgd);
+    reel_recorder recorder = reel_record(a, "a.h5", .optim = sgd);
     for (int step = 0; step < 3; step++) {
         reel_tensor twice = energy(a);
-        reel_amp_backward(amp, twice, .keep_graph = true);
+        reel_amp_backward(amp, twice, .retain_graph = true);
         reel_amp_backward(amp, reel_mul(twice, reel_scalar(step == 1 ? INFINITY : 2)));
         reel_amp_backward(amp, reel_mul(energy(a), energy(a)));
         reel_eval(a);
@@ -293,10 +292,10 @@ TEST(mistakes_in_the_call_are_named) {
     assert_error(REEL_ERROR_SHAPE, "0.weight", "[8, 8]", "[3, 8]");
     reel_diff_recording("absent.h5", b);
     assert_error(REEL_ERROR_IO, "absent.h5");
-    reel_record_step(reel_record("a.h5", a, .steps = 1));
+    reel_record_step(reel_record(a, "a.h5", .steps = 1));
     reel_diff_recording("a.h5", b, .input = x);
     assert_error(REEL_ERROR_ARGUMENT, "side A is a recording");
-    reel_diff_recording("a.h5", b, .compare.steps = 2);
+    reel_diff_recording("a.h5", b, .steps = 2);
     assert_error(REEL_ERROR_ARGUMENT, "has 1 steps");
     reel_diff_recording("a.h5", b);
     assert_error(REEL_ERROR_ARGUMENT, "no input of the model itself");

@@ -48,7 +48,7 @@ static reel_tensor leaf(double value) {
 TEST(a_step_is_recorded_in_the_order_of_execution) {
     reel_module net = reel_sequential(scaling(2), reel_nn_relu(), scaling(3));
     reel_optim sgd = reel_sgd(reel_parameters(net), .lr = 0.5, .momentum = 0.9);
-    reel_recorder recorder = reel_record("run.h5", net, .optim = sgd);
+    reel_recorder recorder = reel_record(net, "run.h5", .optim = sgd);
     reel_backward(reel_mul(reel_forward(net, leaf(5)), reel_scalar(7)));
     reel_optim_step(sgd);
     assert_int_equal(reel_record_step(recorder), REEL_OK);
@@ -74,7 +74,7 @@ TEST(a_step_is_recorded_in_the_order_of_execution) {
 
 TEST(a_second_run_can_begin_from_a_recording) {
     reel_module net = reel_sequential(scaling(2), reel_nn_batch_norm(1));
-    reel_recorder recorder = reel_record("run.h5", net, .optim = reel_sgd(reel_parameters(net)));
+    reel_recorder recorder = reel_record(net, "run.h5", .optim = reel_sgd(reel_parameters(net)));
     reel_eval(net);
     for (int x = 0; x < 4; x++) {
         reel_forward(net, leaf(x));
@@ -84,7 +84,7 @@ TEST(a_second_run_can_begin_from_a_recording) {
     reel_params weights = reel_recorded_weights("run.h5");
     reel_params_assign(reel_parameters(net), weights);
     assert_values(reel_module_tensor(net, "0.weight"), 0, 2);
-    assert_values(reel_params_find(weights, "1.running_var"), 0, 1);
+    assert_values(reel_params_get(weights, "1.running_var"), 0, 1);
     assert_values(reel_recorded_input("run.h5", 1, 1, 0), 0, 3);
     reel_recorded_input("run.h5", 1, 2, 0);
     assert_error(REEL_ERROR_ARGUMENT, "no input 0 in call 2");
@@ -102,7 +102,7 @@ static void mix(void *self, const reel_tensor *in, reel_tensor *out) {
 TEST(a_gradient_is_only_what_crosses_the_call) {
     reel_module net =
         reel_module_new("Mix", NULL, 0, .forward_many = mix, .inputs = 2, .outputs = 2);
-    reel_recorder recorder = reel_record("run.h5", net);
+    reel_recorder recorder = reel_record(net, "run.h5");
     reel_tensor a = reel_neg(leaf(-2)), before = reel_mul(a, reel_scalar(1000)), out[2], same[2];
     reel_forward_many(net, (reel_tensor[]){a, leaf(3)}, 2, out, 2);
     reel_forward_many(net, (reel_tensor[]){a, a}, 2, same, 2);
@@ -128,7 +128,7 @@ static reel_tensor doubling_up_to_eight(void *self, reel_tensor x) {
 
 TEST(a_module_may_call_itself) {
     reel_module net = reel_module_new("Doubling", NULL, 0, .forward = doubling_up_to_eight);
-    reel_recorder recorder = reel_record("run.h5", net);
+    reel_recorder recorder = reel_record(net, "run.h5");
     reel_backward(reel_forward(net, leaf(1)));
     reel_record_step(recorder);
     const rl_trace *t = step_of("run.h5", 0);
@@ -144,7 +144,7 @@ TEST(shared_modules_tied_weights_and_micro_batches_are_counted) {
         reel_nn_linear(1, 1, .weight = reel_module_tensor(twice, "weight"), .bias = false);
     reel_module net = reel_sequential(twice, reel_nn_identity(), twice, tied);
     reel_set_recompute(net, true);
-    reel_recorder recorder = reel_record("run.h5", net);
+    reel_recorder recorder = reel_record(net, "run.h5");
     for (int x = 1; x <= 2; x++) reel_backward(reel_forward(net, leaf(x)));
     reel_record_step(recorder);
 
@@ -162,7 +162,7 @@ TEST(gradients_are_free_of_the_loss_scale_and_a_skipped_step_says_so) {
     reel_module net = reel_sequential(scaling(2), scaling(3));
     reel_optim adam = reel_adam(reel_parameters(net));
     reel_amp amp = reel_amp_new(.dtype = REEL_F16);
-    reel_recorder recorder = reel_record("run.h5", net, .optim = adam);
+    reel_recorder recorder = reel_record(net, "run.h5", .optim = adam);
     reel_autocast(amp);
     for (int step = 0; step < 2; step++) {
         reel_tensor y = reel_cast(reel_forward(net, leaf(1)), REEL_F32);
@@ -190,8 +190,8 @@ static void *call_once(void *model) {
 TEST(frozen_parts_validation_and_other_threads) {
     reel_module net = reel_sequential(scaling(2), scaling(3));
     reel_freeze(reel_parameters(reel_submodule(net, "0")));
-    reel_recorder all = reel_record("all.h5", net),
-                  training = reel_record("training.h5", net, .eval = false);
+    reel_recorder all = reel_record(net, "all.h5"),
+                  training = reel_record(net, "training.h5", .eval = false);
     reel_backward(reel_forward(net, reel_detach(leaf(1))));
     pthread_t other;
     assert_true(pthread_create(&other, NULL, call_once, net) == 0 &&
@@ -216,7 +216,7 @@ TEST(patterns_choose_and_steps_limit_and_two_optimizers_are_listed) {
         reel_sequential(scaling(2), reel_sequential(reel_nn_linear(1, 1), scaling(3)));
     reel_optim sgd = reel_sgd(reel_parameters(reel_submodule(net, "0")));
     reel_optim lion = reel_lion(reel_parameters(reel_submodule(net, "1")));
-    reel_recorder recorder = reel_record("run.h5", net, .optim = sgd, .second_optim = lion,
+    reel_recorder recorder = reel_record(net, "run.h5", .optim = sgd, .second_optim = lion,
                                          .include = "1", .exclude = "1.1 *.bias", .steps = 2);
     for (int step = 0; step < 3; step++) {
         reel_backward(reel_forward(net, leaf(1)));
@@ -236,14 +236,15 @@ TEST(patterns_choose_and_steps_limit_and_two_optimizers_are_listed) {
  */
 static reel_params weights_after_training(reel_dtype dtype, bool records) {
     reel_seed(5);
-    reel_module layer = reel_nn_transformer_layer(8, 2, .dim_feedforward = 16, .norm_first = true);
+    reel_module layer =
+        reel_nn_transformer_encoder_layer(8, 2, .dim_feedforward = 16, .norm_first = true);
     reel_module inner = reel_sequential(reel_nn_linear(8, 8), reel_nn_relu(), layer, layer);
     reel_module net =
         reel_sequential(reel_nn_batch_norm(4), reel_nn_relu(), inner, reel_nn_lstm(8, 8));
     reel_set_recompute(inner, true);
     reel_optim adamw = reel_adamw(reel_parameters(net), .clip_norm = 1);
     reel_amp amp = reel_amp_new(.dtype = dtype, .init_scale = 64);
-    reel_recorder recorder = records ? reel_record("run.h5", net, .optim = adamw) : NULL;
+    reel_recorder recorder = records ? reel_record(net, "run.h5", .optim = adamw) : NULL;
     for (int step = 0; step < 3; step++) {
         reel_scope scope = reel_scope_open();
         reel_autocast(amp);
@@ -282,7 +283,7 @@ static void record_steps(reel_recorder recorder, reel_module net, int count, ree
 TEST(memory_does_not_grow_with_the_steps) {
     enum { STEPS = 100 };
     reel_module net = scaling(2);
-    reel_recorder recorder = reel_record("run.h5", net);
+    reel_recorder recorder = reel_record(net, "run.h5");
     record_steps(recorder, net, STEPS, REEL_OK);
     size_t tensors = reel_memory(REEL_CPU, REEL_MEMORY_LIVE), heap = mallinfo2().uordblks;
     record_steps(recorder, net, STEPS, REEL_OK);
@@ -298,7 +299,7 @@ TEST(a_failed_write_stops_the_recorder_and_keeps_the_run_and_the_earlier_steps) 
     assert_int_equal(getrlimit(RLIMIT_FSIZE, &old), 0);
     reel_module net = scaling(2);
     for (size_t room = 0; room < 3000; room += 500) {
-        reel_recorder recorder = reel_record("run.h5", net);
+        reel_recorder recorder = reel_record(net, "run.h5");
         record_steps(recorder, net, 2, REEL_OK);
         bytes before = read_file("run.h5");
         assert_int_equal(
@@ -322,7 +323,7 @@ static void count_warning(void *count, reel_log_level level, const char *message
 TEST(what_is_added_to_the_model_later_gets_one_warning) {
     static int warnings;
     reel_module net = reel_sequential(scaling(2));
-    reel_recorder recorder = reel_record("run.h5", net);
+    reel_recorder recorder = reel_record(net, "run.h5");
     reel_set_logger(count_warning, &warnings);
     record_steps(recorder, net, 1, REEL_OK);
     assert_int_equal(warnings, 0);
@@ -334,7 +335,7 @@ TEST(what_is_added_to_the_model_later_gets_one_warning) {
 static reel_dtype precision_under(reel_amp amp, reel_module net) {
     reel_scope scope = reel_scope_open();
     reel_autocast(amp);
-    record_steps(reel_record("run.h5", net), net, 1, REEL_OK);
+    record_steps(reel_record(net, "run.h5"), net, 1, REEL_OK);
     reel_scope_close(scope);
     return step_of("run.h5", 0)->precision;
 }
@@ -352,7 +353,7 @@ TEST(a_steps_precision_is_the_narrowest_that_the_amp_applies) {
 TEST(the_step_in_which_a_run_fails_is_kept) {
     reel_scope scope = reel_scope_open();
     reel_module net = reel_sequential(scaling(2), reel_nn_function(failing));
-    reel_recorder recorder = reel_record("run.h5", net);
+    reel_recorder recorder = reel_record(net, "run.h5");
     reel_forward(net, leaf(1));
     assert_int_equal(reel_record_step(recorder), REEL_ERROR_SHAPE);
     reel_scope_close(scope);
@@ -364,18 +365,18 @@ TEST(the_step_in_which_a_run_fails_is_kept) {
 TEST(a_mistake_in_the_call_replaces_no_file) {
     reel_module net = scaling(2);
     write_file("run.h5", text_bytes("old"));
-    reel_record("run.h5", net, .include = "fc");
+    reel_record(net, "run.h5", .include = "fc");
     assert_error(REEL_ERROR_ARGUMENT, "\"fc\" to include matches nothing");
-    reel_record("run.h5", net, .optim = reel_sgd(reel_parameters(scaling(1))));
+    reel_record(net, "run.h5", .optim = reel_sgd(reel_parameters(scaling(1))));
     assert_error(REEL_ERROR_ARGUMENT, "trains none");
     reel_optim sgd = reel_sgd(reel_parameters(net));
-    reel_record("run.h5", net, .optim = sgd, .second_optim = sgd);
+    reel_record(net, "run.h5", .optim = sgd, .second_optim = sgd);
     assert_error(REEL_ERROR_ARGUMENT, "two optimizers train 'weight'");
-    reel_record("run.h5", net, .steps = 0);
+    reel_record(net, "run.h5", .steps = 0);
     assert_error(REEL_ERROR_ARGUMENT, ".steps");
-    reel_record("run.h5", NULL);
+    reel_record(NULL, "run.h5");
     assert_error(REEL_ERROR_HANDLE, "module");
-    reel_record("absent/run.h5", net);
+    reel_record(net, "absent/run.h5");
     assert_error(REEL_ERROR_IO, "absent/run.h5");
     reel_backward(reel_forward(net, leaf(1)));
     assert_true(file_holds("run.h5", text_bytes("old")));

@@ -69,7 +69,7 @@ static void a_broken_world_leaves_nothing_in_flight(void **state) {
     reel_scope_close(scope);
 
     reel_tensor reusing[4];
-    for (int i = 0; i < 4; i++) reusing[i] = reel_evaluate(reel_ones(shape, REEL_F32));
+    for (int i = 0; i < 4; i++) reusing[i] = reel_materialize(reel_ones(shape, REEL_F32));
     for (int i = 0; i < 200; i++) MPI_Barrier(MPI_COMM_WORLD);
     for (int i = 0; i < 4; i++) assert_same_bits(reusing[i], reel_ones(shape, REEL_F32));
     assert_int_equal(reel_scope_close(all), REEL_OK);

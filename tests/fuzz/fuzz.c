@@ -81,7 +81,7 @@ static void read_entry(reel_archive archive, reel_entry entry) {
         check_message();
         bool was_read = reel_ok();
         reel_clear_error();
-        reel_tensor row = reel_archive_read_rows(archive, entry.name, last, 1);
+        reel_tensor row = reel_archive_read_rows(archive, entry.name, last, last + 1);
         if (was_read && reel_ok())
             require(same_bits(row, reel_slice(whole, 0, last, last + 1, 1)), "the same last row");
     }
@@ -93,7 +93,7 @@ static void read_entry(reel_archive archive, reel_entry entry) {
 void fuzz_archive(const char *path) {
     reel_archive archive = reel_archive_open(path);
     for (int i = 0; reel_ok() && i < reel_archive_count(archive); i++)
-        read_entry(archive, reel_archive_entry(archive, i));
+        read_entry(archive, reel_archive_at(archive, i));
 }
 
 static void ignore(void *context, reel_log_level level, const char *message) {

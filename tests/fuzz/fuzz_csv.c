@@ -12,11 +12,12 @@ void fuzz_seeds(void) {
 }
 
 static void check_labels(reel_dataset dataset) {
-    if (!reel_ok() || reel_dataset_classes(dataset) == 0) return;
+    if (!reel_ok() || reel_dataset_class_count(dataset) == 0) return;
     reel_tensor y =
-        reel_loader_next(reel_loader_new(dataset, .batch = reel_dataset_size(dataset))).y;
+        reel_loader_next(reel_loader_new(dataset, .batch_size = reel_dataset_size(dataset))).y;
     if (reel_item(reel_min(y, REEL_ALL_AXES, false)) != 0 ||
-        reel_item(reel_max(y, REEL_ALL_AXES, false)) != (double)reel_dataset_classes(dataset) - 1)
+        reel_item(reel_max(y, REEL_ALL_AXES, false)) !=
+            (double)reel_dataset_class_count(dataset) - 1)
         abort();
 }
 

@@ -3,7 +3,7 @@
 void fuzz_seeds(void) {
     fuzz_seed_fixtures("io/data/*.npz");
     for (int compress = 0; compress <= 1; compress++) {
-        reel_write_tensors("seed.npz", reel_arange(5, REEL_F16), .compress = compress);
+        reel_write_tensors(reel_arange(5, REEL_F16), "seed.npz", .compress = compress);
         fuzz_seed_file("seed.npz");
     }
 }

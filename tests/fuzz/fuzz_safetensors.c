@@ -4,7 +4,7 @@
 #include <string.h>
 
 void fuzz_seeds(void) {
-    reel_write_tensors("seed.safetensors", fuzz_tensors());
+    reel_write_tensors(fuzz_tensors(), "seed.safetensors");
     fuzz_seed_file("seed.safetensors");
     fuzz_seed_fixtures("io/data/*.safetensors");
 }

@@ -1,7 +1,7 @@
 #include "tests/fuzz/fuzz.h"
 
 void fuzz_seeds(void) {
-    reel_write_tensors("model.safetensors", fuzz_tensors(), .shard_bytes = 32);
+    reel_write_tensors(fuzz_tensors(), "model.safetensors", .shard_bytes = 32);
     fuzz_seed_file("model.safetensors.index.json");
 }
 

@@ -3,7 +3,7 @@
 void fuzz_seeds(void) {
     static const uint32_t llmc[256 + 4] = {20240520, 1, 8};
     fuzz_seed(llmc, sizeof llmc);
-    reel_write_tensors("seed.npy", reel_arange(9, REEL_I32));
+    reel_write_tensors(reel_arange(9, REEL_I32), "seed.npy");
     fuzz_seed_file("seed.npy");
 }
 
@@ -14,6 +14,6 @@ void fuzz_one(const uint8_t *data, size_t size) {
     for (int i = 0; i < 4; i++) {
         reel_clear_error();
         reel_dataset tokens = reel_dataset_tokens("?.bin", .context = 3, .type = types[i]);
-        reel_loader_next(reel_loader_new(tokens, .batch = 64, .shuffle = true));
+        reel_loader_next(reel_loader_new(tokens, .batch_size = 64, .shuffle = true));
     }
 }

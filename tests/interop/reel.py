@@ -69,7 +69,7 @@ params_add = declare("params_add", None, Pointer, c.c_char_p, Pointer)
 archive_open = declare("archive_open", Pointer, c.c_char_p)
 archive_read = declare("archive_read", Pointer, Pointer, c.c_char_p)
 read_rows = declare("archive_read_rows", Pointer, Pointer, c.c_char_p, c.c_int64, c.c_int64)
-write_tensors = declare("write_tensors_with", c.c_int, c.c_char_p, Pointer, Pointer)
+write_tensors = declare("write_tensors_with", c.c_int, Pointer, c.c_char_p, Pointer)
 from_dlpack = declare("from_dlpack", Pointer, Pointer)
 from_dlpack_legacy = declare("from_dlpack_legacy", Pointer, Pointer)
 to_dlpack = declare("to_dlpack", Pointer, Pointer)
@@ -93,7 +93,7 @@ def write(path, tensors, **options):
     params = params_new()
     for name, tensor in tensors.items():
         params_add(params, name.encode(), from_torch(tensor))
-    write_tensors(bytes(path), params, c.byref(WriteOptions(c.sizeof(WriteOptions), **options)))
+    write_tensors(params, bytes(path), c.byref(WriteOptions(c.sizeof(WriteOptions), **options)))
 
 
 def sample(dtype, shape=(3, 4, 5)):

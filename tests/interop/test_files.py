@@ -35,7 +35,7 @@ class Files(reel.Case):
                 expected = tensor.to(wider or tensor.dtype)
                 self.assert_same(reel.to_torch(reel.archive_read(archive, name.encode())), expected)
                 if tensor.ndim > 0 and len(tensor) > 0:
-                    rows = reel.read_rows(archive, name.encode(), 1, 2)
+                    rows = reel.read_rows(archive, name.encode(), 1, 3)
                     self.assert_same(reel.to_torch(rows), expected[1:3])
 
     def assert_arrays(self, arrays, tensors):

@@ -31,11 +31,11 @@ TEST(every_dtype_and_layout_comes_back_and_the_format_is_told_from_the_bytes) {
             reel_tensor x =
                 reel_expand(reel_arange(3, dtype == REEL_BOOL ? REEL_U8 : dtype), REEL_SHAPE(2, 3));
             x = reel_cast(x, dtype);
-            reel_write_tensors(paths[i], x);
+            reel_write_tensors(x, paths[i]);
             assert_same_bits(reel_cast(reel_read_tensor(paths[i]), dtype), x);
         }
         for (int axis = 0; axis < 2; axis++) {
-            reel_write_tensors(paths[i], reel_transpose(large, 0, axis));
+            reel_write_tensors(reel_transpose(large, 0, axis), paths[i]);
             assert_int_equal(rename(paths[i], "nameless"), 0);
             assert_same_bits(reel_read_tensor("nameless"), reel_transpose(large, 0, axis));
         }
@@ -44,20 +44,20 @@ TEST(every_dtype_and_layout_comes_back_and_the_format_is_told_from_the_bytes) {
 }
 
 TEST(an_archive_lists_its_entries_and_says_what_it_lacks) {
-    reel_write_tensors("a.npz", list_of("w", "steps"), .dtype = REEL_F16);
+    reel_write_tensors(list_of("w", "steps"), "a.npz", .dtype = REEL_F16);
     reel_archive file = reel_archive_open("a.npz");
     assert_int_equal(reel_archive_count(file), 2);
     assert_int_equal(reel_archive_find(file, "steps"), 1);
     assert_int_equal(reel_archive_find(file, "step"), -1);
-    assert_int_equal(reel_archive_entry(file, 0).dtype, REEL_F16);
-    assert_int_equal(reel_archive_entry(file, 1).dtype, REEL_I64);
-    assert_int_equal(reel_numel(reel_archive_read_rows(file, "w", 2, 0)), 0);
-    reel_archive_entry(file, 2);
+    assert_int_equal(reel_archive_at(file, 0).dtype, REEL_F16);
+    assert_int_equal(reel_archive_at(file, 1).dtype, REEL_I64);
+    assert_int_equal(reel_numel(reel_archive_read_rows(file, "w", 2, 2)), 0);
+    reel_archive_at(file, 2);
     assert_error(REEL_ERROR_ARGUMENT, "has 2 entries");
     reel_archive_read(file, "x");
     assert_error(REEL_ERROR_FORMAT, "no tensor named \"x\"", "w, steps");
-    reel_archive_read_rows(file, "w", 1, 2);
-    assert_error(REEL_ERROR_SHAPE, "no 2 rows from row 1");
+    reel_archive_read_rows(file, "w", 1, 3);
+    assert_error(REEL_ERROR_SHAPE, "no rows from 1 up to 3");
     reel_read_tensor("a.npz");
     assert_error(REEL_ERROR_FORMAT, "2 tensors, not one");
     reel_read_tensors("absent.npz");
@@ -68,20 +68,20 @@ TEST(an_archive_lists_its_entries_and_says_what_it_lacks) {
 }
 
 TEST(a_conversion_rounds_but_not_to_infinity) {
-    reel_write_tensors("a.npy", VECTOR(65519, -INFINITY, NAN), .dtype = REEL_F16);
-    reel_write_tensors("a.npy", VECTOR(1, -65520), .dtype = REEL_F16);
+    reel_write_tensors(VECTOR(65519, -INFINITY, NAN), "a.npy", .dtype = REEL_F16);
+    reel_write_tensors(VECTOR(1, -65520), "a.npy", .dtype = REEL_F16);
     assert_error(REEL_ERROR_DTYPE, "value has -65520, which is too large for f16");
     assert_values(reel_read_tensor("a.npy"), 0, 65504, -INFINITY, NAN);
     reel_named_tensor huge = {"w", TENSOR(REEL_F64, REEL_SHAPE(1), 1e39)};
-    reel_write_named("a.npz", &huge, 1, .dtype = REEL_F32);
+    reel_write_named(&huge, 1, "a.npz", .dtype = REEL_F32);
     assert_error(REEL_ERROR_DTYPE, "w has 1e+39");
 }
 
 TEST(names_stay_names) {
-    reel_write_tensors("a.npz", list_of("..-x", "\x1b-y"));
+    reel_write_tensors(list_of("..-x", "\x1b-y"), "a.npz");
     replace_all("a.npz", text_bytes("..-x"), text_bytes("../x"));
-    assert_values(reel_params_find(reel_read_tensors("a.npz"), "...x"), 0, 1.5, 2);
-    reel_write_tensors("a.npz", list_of("a.b.c", "a-b-c"));
+    assert_values(reel_params_get(reel_read_tensors("a.npz"), "...x"), 0, 1.5, 2);
+    reel_write_tensors(list_of("a.b.c", "a-b-c"), "a.npz");
     replace_all("a.npz", text_bytes("a-b-c"), text_bytes("a/b/c"));
     reel_read_tensors("a.npz");
     assert_error(REEL_ERROR_FORMAT, "\"a/b/c\"", "no name of its own");
@@ -90,7 +90,7 @@ TEST(names_stay_names) {
     assert_error(REEL_ERROR_FORMAT, "two tensors named a.b.c");
     const char *outside[] = {"../x", "/x", "a/../../x"};
     for (int i = 0; i < RL_COUNT(outside); i++) {
-        reel_write_named("a.npz", (&(reel_named_tensor){outside[i], VECTOR(1)}), 1);
+        reel_write_named((&(reel_named_tensor){outside[i], VECTOR(1)}), 1, "a.npz");
         assert_error(REEL_ERROR_FORMAT, "outside its folder");
     }
 }
@@ -115,22 +115,22 @@ static void set_limit(int resource, rlim_t size) {
 
 TEST(a_write_that_fails_leaves_the_old_file) {
     for (int i = 0; i < RL_COUNT(paths); i++) {
-        reel_write_tensors(paths[i], VECTOR(1));
+        reel_write_tensors(VECTOR(1), paths[i]);
         set_limit(RLIMIT_FSIZE, 1 << 16);
-        reel_write_tensors(paths[i], reel_zeros(REEL_SHAPE(1 << 16), REEL_F32));
+        reel_write_tensors(reel_zeros(REEL_SHAPE(1 << 16), REEL_F32), paths[i]);
         set_limit(RLIMIT_FSIZE, RLIM_INFINITY);
         assert_error(REEL_ERROR_IO, paths[i], "too large");
         assert_values(reel_read_tensor(paths[i]), 0, 1);
     }
-    reel_write_tensors("a.npy", list_of("a", "b"));
+    reel_write_tensors(list_of("a", "b"), "a.npy");
     assert_error(REEL_ERROR_ARGUMENT, "one tensor, not 2");
-    reel_write_tensors("a.npy", VECTOR(1), .shard_bytes = 1);
+    reel_write_tensors(VECTOR(1), "a.npy", .shard_bytes = 1);
     assert_error(REEL_ERROR_ARGUMENT, "shard_bytes");
-    reel_write_tensors("a.npy", VECTOR(1), .compress = true);
+    reel_write_tensors(VECTOR(1), "a.npy", .compress = true);
     assert_error(REEL_ERROR_ARGUMENT, "only a .npz");
-    reel_write_tensors("a.npy", VECTOR(1), .dtype = REEL_I32);
+    reel_write_tensors(VECTOR(1), "a.npy", .dtype = REEL_I32);
     assert_error(REEL_ERROR_DTYPE, "not to i32");
-    reel_write_tensors("a.pt", VECTOR(1));
+    reel_write_tensors(VECTOR(1), "a.pt");
     assert_error(REEL_ERROR_ARGUMENT, "no format that Reel writes");
     assert_int_equal(count_files("."), RL_COUNT(paths));
 }

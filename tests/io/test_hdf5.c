@@ -82,7 +82,7 @@ TEST(any_layout_is_stored_in_row_major_order) {
                  reel_transpose(TENSOR(REEL_F32, REEL_SHAPE(2, 3), 1, 2, 3, 4, 5, 6), 0, 1));
     assert_values(read_as_others_do("x.h5"), 0, 1, 4, 2, 5, 3, 6);
     expect_round_trip(reel_expand(VECTOR(1, 2), REEL_SHAPE(3, 2)));
-    expect_round_trip(reel_full(REEL_NO_DIMS, REEL_F32, 7));
+    expect_round_trip(reel_full(REEL_NO_DIMS, 7, REEL_F32));
     expect_round_trip(reel_zeros(REEL_SHAPE(3, 0, 2), REEL_F32));
     expect_round_trip(reel_randn(REEL_SHAPE(2, 1, 2, 1, 2, 1, 2, 3), REEL_F32));
 }
@@ -194,7 +194,7 @@ static void *write_and_read(void *context) {
     for (int round = 0; round < ROUNDS; round++) {
         reel_scope scope = reel_scope_open();
         double value = 100.0 * self->path[0] + round;
-        write_tensor(self->path, reel_full(REEL_SHAPE(1), REEL_F32, value));
+        write_tensor(self->path, reel_full(REEL_SHAPE(1), value, REEL_F32));
         self->correct += reel_item(read_tensor(self->path, "x")) == value;
         reel_scope_close(scope);
     }

@@ -57,7 +57,7 @@ static void expect_names(reel_archive archive, const char *expected) {
     char names[256] = "";
     for (int i = 0; i < reel_archive_count(archive); i++)
         snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s", i ? " " : "",
-                 reel_archive_entry(archive, i).name);
+                 reel_archive_at(archive, i).name);
     assert_ok();
     assert_string_equal(names, expected);
 }
@@ -78,7 +78,7 @@ static void expect_type(hid_t type, const char *stored, reel_tensor x) {
         reel_archive archive = finish(file);
         assert_same_bits(reel_archive_read(archive, "plain"), x);
         assert_same_bits(reel_archive_read(archive, "packed"), x);
-        assert_string_equal(reel_archive_entry(archive, 0).stored_type, stored);
+        assert_string_equal(reel_archive_at(archive, 0).stored_type, stored);
         reel_scope_close(scope);
     }
 }
@@ -123,9 +123,9 @@ TEST(reads_any_rows_of_any_layout) {
     reel_tensor chosen = reel_index_select(x, 0, reel_from_array(list, REEL_SHAPE(9), REEL_I64));
     assert_int_equal(reel_archive_count(archive), 98);
     for (int i = 0; i < 2 * 98; i++) { /* the second time, from the cache */
-        const char *name = reel_archive_entry(archive, i % 98).name;
+        const char *name = reel_archive_at(archive, i % 98).name;
         assert_same_bits(scattered(archive, name, (rl_rows){list, .count = 9}), chosen);
-        assert_same_bits(reel_archive_read_rows(archive, name, 6, 11), reel_slice(x, 0, 6, 17, 1));
+        assert_same_bits(reel_archive_read_rows(archive, name, 6, 17), reel_slice(x, 0, 6, 17, 1));
         assert_same_bits(reel_archive_read(archive, name), x);
     }
 }
@@ -146,7 +146,8 @@ TEST(reads_more_chunks_than_the_cache_holds) {
     for (int i = 0; i < ROWS; i++) {
         reel_scope scope = reel_scope_open();
         int row = i * 14 % ROWS;
-        assert_values(reel_slice(reel_archive_read_rows(archive, "x", row, 1), 1, 0, 1, 1), 0, row);
+        assert_values(reel_slice(reel_archive_read_rows(archive, "x", row, row + 1), 1, 0, 1, 1), 0,
+                      row);
         reel_scope_close(scope);
     }
 }
@@ -199,7 +200,7 @@ TEST(refuses_groups_nested_too_deeply) {
 }
 
 TEST(never_leaves_the_file) {
-    reel_write_tensors("other.h5", VECTOR(1, 2));
+    reel_write_tensors(VECTOR(1, 2), "other.h5");
     hid_t file = new_file(), space = H5Screate_simple(1, SIZES(2), NULL);
     hid_t virtual = H5Pcreate(H5P_DATASET_CREATE), outside = H5Pcreate(H5P_DATASET_CREATE);
     H5Pset_virtual(virtual, space, "other.h5", "value", space);
@@ -212,7 +213,7 @@ TEST(never_leaves_the_file) {
     reel_archive archive = finish(file);
     expect_names(archive, "link outside soft virtual");
     for (int i = 0; i < 4; i++)
-        expect_refusal(archive, reel_archive_entry(archive, i).name, "other file");
+        expect_refusal(archive, reel_archive_at(archive, i).name, "other file");
 }
 
 /* "/b" would be examined in the root, and read as the far larger "g//b". */
@@ -288,7 +289,7 @@ TEST(reports_a_file_that_shrinks_or_is_not_hdf5) {
     reel_archive archive = finish(file);
     assert_int_equal(truncate("a.h5", 100), 0);
     for (int i = 0; i < 2; i++) {
-        reel_archive_read(archive, reel_archive_entry(archive, i).name);
+        reel_archive_read(archive, reel_archive_at(archive, i).name);
         assert_error(REEL_ERROR_IO, "a.h5");
     }
     reel_archive_open("a.h5");
@@ -302,21 +303,21 @@ TEST(writes_every_dtype_or_leaves_the_old_file) {
     reel_params all = reel_params_new();
     for (reel_dtype dtype = REEL_BOOL; dtype >= REEL_F64; dtype--)
         reel_params_add(all, reel_dtype_name(dtype), TENSOR(dtype, REEL_SHAPE(3), 0, 1, 100.5));
-    assert_int_equal(reel_write_tensors("a.h5", all), REEL_OK);
-    reel_write_tensors("half.h5", all, .dtype = REEL_F16);
+    assert_int_equal(reel_write_tensors(all, "a.h5"), REEL_OK);
+    reel_write_tensors(all, "half.h5", .dtype = REEL_F16);
     assert_same_bits(reel_archive_read(reel_archive_open("half.h5"), "f64"),
-                     reel_params_find(all, "f16"));
+                     reel_params_get(all, "f16"));
     struct rlimit limit;
     getrlimit(RLIMIT_FSIZE, &limit);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){100, limit.rlim_max});
-    reel_write_tensors("a.h5", VECTOR(1));
+    reel_write_tensors(VECTOR(1), "a.h5");
     setrlimit(RLIMIT_FSIZE, &limit);
     assert_error(REEL_ERROR_IO, "cannot write a.h5");
     assert_int_equal(count_files("."), 2);
     reel_archive archive = reel_archive_open("a.h5");
     assert_int_equal(reel_archive_count(archive), 9);
     for (int i = 0; i < 9; i++) {
-        assert_string_equal(reel_archive_entry(archive, i).name, reel_params_name(all, i));
+        assert_string_equal(reel_archive_at(archive, i).name, reel_params_name(all, i));
         assert_same_bits(reel_archive_read(archive, reel_params_name(all, i)),
                          reel_params_at(all, i));
     }
@@ -329,7 +330,7 @@ TEST(a_damaged_checkpoint_is_not_taken_for_plain_hdf5) {
     reel_archive archive = reel_archive_open("run.h5");
     assert_string_equal(reel_archive_format(archive), "checkpoint");
     assert_same_bits(reel_archive_read(archive, "model/weight"),
-                     reel_params_find(reel_parameters(net), "weight"));
+                     reel_params_get(reel_parameters(net), "weight"));
     for (size_t wiped = 1; wiped <= 512; wiped *= 2) {
         bytes file = read_file("run.h5");
         memset(file.data, 0, wiped);

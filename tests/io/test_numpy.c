@@ -14,7 +14,7 @@ static reel_tensor counting(reel_dtype dtype) {
 static void assert_counts(reel_archive file, const char *name, reel_dtype dtype) {
     reel_tensor expected = counting(dtype);
     assert_same_bits(reel_archive_read(file, name), expected);
-    assert_same_bits(reel_archive_read_rows(file, name, 1, 1), reel_slice(expected, 0, 1, 2, 1));
+    assert_same_bits(reel_archive_read_rows(file, name, 1, 2), reel_slice(expected, 0, 1, 2, 1));
     rl_archive *archive = rl_use(file, &rl_archive_class);
     rl_rows rows = {(int64_t[]){1, 0, 1, 1}, .count = 4};
     assert_same_bits(rl_archive_read(archive, rl_archive_find(archive, name), rows),
@@ -34,7 +34,7 @@ TEST(both_kinds_of_npz_are_read_and_what_no_tensor_holds_is_named) {
             reel_archive_open(deflated ? IO_DATA "deflated.npz" : IO_DATA "stored.npz");
         assert_counts(file, "counting", REEL_F16);
         assert_counts(file, "nested/fortran", REEL_I64);
-        assert_same_bits(reel_archive_read(file, "scalar"), reel_full(REEL_NO_DIMS, REEL_I8, -7));
+        assert_same_bits(reel_archive_read(file, "scalar"), reel_full(REEL_NO_DIMS, -7, REEL_I8));
         assert_same_bits(reel_archive_read(file, "empty"), reel_zeros(REEL_SHAPE(0, 3), REEL_F64));
         reel_archive_read(file, "objects");
         assert_error(REEL_ERROR_FORMAT, "no tensor holds Python objects");
@@ -77,19 +77,19 @@ TEST(a_header_is_read_as_python_would_and_held_to_the_size) {
 }
 
 TEST(bf16_is_written_as_f32_but_nothing_is_converted_to_it) {
-    reel_write_tensors("a.npy", TENSOR(REEL_BF16, REEL_SHAPE(2), 1.5, -0x1p100));
+    reel_write_tensors(TENSOR(REEL_BF16, REEL_SHAPE(2), 1.5, -0x1p100), "a.npy");
     assert_same_bits(reel_read_tensor("a.npy"), VECTOR(1.5, -0x1p100));
     bytes file = read_file("a.npy");
     assert_int_equal(file.size, 128 + 8);
     assert_memory_equal(file.data, "\x93NUMPY\1\0\x76\0" HEADER("2,"), 10 + strlen(HEADER("2,")));
-    reel_write_tensors("a.npz", VECTOR(1), .dtype = REEL_BF16);
+    reel_write_tensors(VECTOR(1), "a.npz", .dtype = REEL_BF16);
     assert_error(REEL_ERROR_DTYPE, "bf16");
     assert_int_equal(count_files("."), 1);
 }
 
 TEST(damage_to_a_member_is_caught_before_any_row_is_given) {
     for (int compress = 0; compress <= 1; compress++) {
-        reel_write_tensors("a.npz", reel_arange(1000, REEL_I32), .compress = compress);
+        reel_write_tensors(reel_arange(1000, REEL_I32), "a.npz", .compress = compress);
         bytes file = read_file("a.npz");
         file.data[file.size - 200] ^= 1;
         write_file("a.npz", file);
@@ -109,11 +109,11 @@ TEST(damage_to_a_member_is_caught_before_any_row_is_given) {
 
 TEST(a_deflated_member_is_inflated_once_and_a_stored_one_stays_in_the_file) {
     for (int compress = 0; compress <= 1; compress++) {
-        reel_write_tensors("a.npz", reel_arange(1000, REEL_I32), .compress = compress);
+        reel_write_tensors(reel_arange(1000, REEL_I32), "a.npz", .compress = compress);
         reel_archive archive = reel_archive_open("a.npz");
-        assert_values(reel_archive_read_rows(archive, "value", 5, 1), 0, 5);
+        assert_values(reel_archive_read_rows(archive, "value", 5, 6), 0, 5);
         assert_int_equal(truncate("a.npz", 0), 0);
-        reel_tensor row = reel_archive_read_rows(archive, "value", 999, 1);
+        reel_tensor row = reel_archive_read_rows(archive, "value", 999, 1000);
         if (compress)
             assert_values(row, 0, 999);
         else
@@ -125,14 +125,14 @@ static void *count_wrong_rows(void *archive) {
     uintptr_t wrong = 0;
     reel_scope scope = reel_scope_open();
     for (int row = 0; row < 300; row++)
-        wrong += reel_item(reel_archive_read_rows(archive, "value", row, 1)) != row;
+        wrong += reel_item(reel_archive_read_rows(archive, "value", row, row + 1)) != row;
     reel_scope_close(scope);
     return (void *)wrong;
 }
 
 TEST(threads_share_a_npz) {
     for (int compress = 0; compress <= 1; compress++) {
-        reel_write_tensors("a.npz", reel_arange(300, REEL_I32), .compress = compress);
+        reel_write_tensors(reel_arange(300, REEL_I32), "a.npz", .compress = compress);
         reel_archive archive = reel_archive_open("a.npz");
         pthread_t thread;
         assert_int_equal(pthread_create(&thread, NULL, count_wrong_rows, archive), 0);

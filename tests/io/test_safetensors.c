@@ -32,7 +32,7 @@ TEST(a_written_file_has_the_bytes_that_the_format_asks) {
     reel_params all = reel_params_new();
     reel_params_add(all, "flag", reel_wrap(flags, REEL_SHAPE(2), REEL_BOOL));
     reel_params_add(all, "w", VECTOR(1));
-    reel_write_tensors("out.safetensors", all, .dtype = REEL_BF16);
+    reel_write_tensors(all, "out.safetensors", .dtype = REEL_BF16);
     const char *header = "{\"__metadata__\":{\"format\":\"pt\"}," /**/
         ENTRY("flag", "BOOL", "2", "2,4") "," ENTRY("w", "BF16", "1", "0,2") "}";
     char padded[256];
@@ -50,10 +50,10 @@ TEST(every_type_that_the_safetensors_package_wrote_has_its_values) {
         char name[16];
         snprintf(name, sizeof name, "uint%d", bits);
         double half = ldexp(1, bits - 1);
-        assert_values(reel_params_find(all, name), 0, 0, bits < 64 ? 2 * half - 1 : half - 1);
-        assert_values(reel_params_find(all, name + 1), 0, -half, half - 1);
+        assert_values(reel_params_get(all, name), 0, 0, bits < 64 ? 2 * half - 1 : half - 1);
+        assert_values(reel_params_get(all, name + 1), 0, -half, half - 1);
     }
-    assert_same_bits(reel_params_find(all, "bool"), TENSOR(REEL_BOOL, REEL_SHAPE(2), 0, 1));
+    assert_same_bits(reel_params_get(all, "bool"), TENSOR(REEL_BOOL, REEL_SHAPE(2), 0, 1));
 }
 
 TEST(offsets_that_disagree_are_refused_before_any_allocation) {
@@ -90,8 +90,8 @@ TEST(a_type_that_no_tensor_holds_is_listed_and_spoils_nothing_else) {
         made("{\"__metadata__\":null," ENTRY("z", "C64", "1", "0,8") "," /**/
              ENTRY("huge", "U64", "", "8,16") "," ENTRY("n", "I16", "1", "16,18") "}",
              BYTES(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0x80, 0xFE, 0xFF)));
-    assert_int_equal(reel_archive_entry(file, 0).dtype, REEL_AUTO);
-    assert_string_equal(reel_archive_entry(file, 2).stored_type, "i16");
+    assert_int_equal(reel_archive_at(file, 0).dtype, REEL_AUTO);
+    assert_string_equal(reel_archive_at(file, 2).stored_type, "i16");
     assert_values(reel_archive_read(file, "n"), 0, -2);
     reel_archive_read(file, "z");
     assert_error(REEL_ERROR_FORMAT, "no tensor holds C64");
@@ -100,17 +100,17 @@ TEST(a_type_that_no_tensor_holds_is_listed_and_spoils_nothing_else) {
 }
 
 TEST(a_file_that_is_truncated_while_open_gives_an_error) {
-    reel_write_tensors("a.safetensors", reel_zeros(REEL_SHAPE(4, 4096), REEL_F32));
+    reel_write_tensors(reel_zeros(REEL_SHAPE(4, 4096), REEL_F32), "a.safetensors");
     reel_archive file = reel_archive_open("a.safetensors");
     assert_int_equal(truncate("a.safetensors", 100), 0);
-    reel_archive_read_rows(file, "value", 3, 1);
+    reel_archive_read_rows(file, "value", 3, 4);
     assert_error(REEL_ERROR_IO, "truncated while open");
 }
 
 TEST(shards_replace_a_model_whole_and_leave_nothing_stale) {
     assert_int_equal(mkdir("m", 0700), 0);
-    reel_write_tensors("m/model.safetensors", three_tensors(0));
-    reel_write_tensors("m/model.safetensors", three_tensors(1), .shard_bytes = 16);
+    reel_write_tensors(three_tensors(0), "m/model.safetensors");
+    reel_write_tensors(three_tensors(1), "m/model.safetensors", .shard_bytes = 16);
     assert_int_equal(count_files("m"), 3);
     assert_non_null(strstr((char *)read_file("m/model.safetensors.index.json").data,
                            "\"c\": \"model-00002-of-00002.safetensors\""));
@@ -118,18 +118,18 @@ TEST(shards_replace_a_model_whole_and_leave_nothing_stale) {
 
     reel_params failing = three_tensors(2);
     reel_params_add(failing, "\xff", VECTOR(1));
-    reel_write_tensors("m/model.safetensors", failing, .shard_bytes = 28);
+    reel_write_tensors(failing, "m/model.safetensors", .shard_bytes = 28);
     assert_error(REEL_ERROR_ARGUMENT, "UTF-8", "\\xff");
     assert_int_equal(count_files("m"), 3);
     assert_values(reel_archive_read(reel_archive_open("m"), "a"), 0, 1, 2);
 
-    reel_write_tensors("m/model.safetensors", three_tensors(3), .shard_bytes = 16);
+    reel_write_tensors(three_tensors(3), "m/model.safetensors", .shard_bytes = 16);
     assert_int_equal(count_files("m"), 3);
     reel_archive model = reel_archive_open("m/model.safetensors");
     assert_values(reel_archive_read(model, "a"), 0, 3, 2);
-    assert_values(reel_archive_read_rows(model, "c", 4, 2), 0, 9, 3);
+    assert_values(reel_archive_read_rows(model, "c", 4, 6), 0, 9, 3);
 
-    reel_write_tensors("m/model.safetensors", three_tensors(4));
+    reel_write_tensors(three_tensors(4), "m/model.safetensors");
     assert_values(reel_archive_read(reel_archive_open("m"), "a"), 0, 4, 2);
 }
 
@@ -141,7 +141,7 @@ static reel_archive index_naming(const char *tensor, const char *shard) {
 }
 
 TEST(an_index_follows_links_but_names_no_other_folder) {
-    reel_write_tensors("blob.safetensors", three_tensors(1));
+    reel_write_tensors(three_tensors(1), "blob.safetensors");
     assert_int_equal(mkdir("m", 0700) | symlink("../blob.safetensors", "m/shard"), 0);
     assert_values(reel_archive_read(index_naming("b", "shard"), "b"), 0, 3, 4);
     const char *outside[] = {"../blob.safetensors", "/blob.safetensors", "..", "", "\\u001b"};

@@ -1,5 +1,5 @@
 reel_test(modules SOURCES test_modules.c)
 reel_test(module_hooks SOURCES test_hooks.c)
 reel_test(layers SOURCES test_layers.c PORTABLE)
-reel_test(nn_quantised SOURCES test_quantised.c PORTABLE)
+reel_test(nn_quantized SOURCES test_quantized.c PORTABLE)
 reel_other_tests(nn_)

@@ -68,21 +68,21 @@ static void assert_share(double seen, double p, double n) {
 TEST(uniform_and_normal_draws_follow_their_laws_in_every_dtype) {
     for (reel_dtype dtype = REEL_F64; dtype <= REEL_BF16; dtype++) {
         double slack = dtype == REEL_BF16 ? 0x1p-8 : 0x1p-11;
-        reel_tensor x = reel_uniform(REEL_SHAPE(COUNT), dtype, -3, 2);
+        reel_tensor x = reel_uniform(REEL_SHAPE(COUNT), -3, 2, dtype);
         assert_int_equal(reel_dtype_of(x), dtype);
         assert_follows_within(x, uniform(-3, 2), slack);
         assert_true(smallest(x) >= -3 && largest(x) < 2);
-        x = reel_normal(REEL_SHAPE(COUNT), dtype, 1, 3);
+        x = reel_normal(REEL_SHAPE(COUNT), 1, 3, dtype);
         assert_int_equal(reel_dtype_of(x), dtype);
         assert_follows_within(x, normal(1, 3), slack);
     }
 }
 
 TEST(uniform_draws_stay_below_the_upper_bound_where_values_are_sparse) {
-    assert_true(largest(reel_uniform(REEL_SHAPE(999), REEL_F32, 0x1p24, 0x1p24 + 4)) == 0x1p24 + 2);
-    assert_true(largest(reel_uniform(REEL_SHAPE(999), REEL_BF16, 250, 256)) == 255);
-    assert_true(largest(reel_uniform(REEL_SHAPE(999), REEL_F16, -0x1p-22, 0)) == -0x1p-24);
-    assert_values(reel_uniform(REEL_SHAPE(2), REEL_F32, 5, 5), 0, 5, 5);
+    assert_true(largest(reel_uniform(REEL_SHAPE(999), 0x1p24, 0x1p24 + 4, REEL_F32)) == 0x1p24 + 2);
+    assert_true(largest(reel_uniform(REEL_SHAPE(999), 250, 256, REEL_BF16)) == 255);
+    assert_true(largest(reel_uniform(REEL_SHAPE(999), -0x1p-22, 0, REEL_F16)) == -0x1p-24);
+    assert_values(reel_uniform(REEL_SHAPE(2), 5, 5, REEL_F32), 0, 5, 5);
 }
 
 TEST(bernoulli_draws_follow_each_probability) {
@@ -198,7 +198,7 @@ TEST(parameters_of_any_layout_get_the_same_values_and_stay_trainable) {
         assert_ptr_equal(initialise(scheme, view), view);
         assert_same_bits(view, plain);
         assert_true(largest(reel_abs(reel_slice(w, 0, 1, 10, 2))) == 0);
-        assert_true(reel_grad_enabled());
+        assert_true(reel_is_grad_enabled());
         reel_backward(reel_sum(w, REEL_ALL_AXES, false));
         assert_true(smallest(reel_grad(w)) == 1);
         initialise(scheme, reel_zeros(REEL_SHAPE(0, 3), REEL_F32));
@@ -208,7 +208,7 @@ TEST(parameters_of_any_layout_get_the_same_values_and_stay_trainable) {
 
 TEST(bad_arguments_are_named_and_change_nothing) {
     reel_tensor w = reel_ones(REEL_SHAPE(1, 2), REEL_F16);
-    reel_uniform(REEL_SHAPE(1), REEL_I32, 0, 1);
+    reel_uniform(REEL_SHAPE(1), 0, 1, REEL_I32);
     assert_error(REEL_ERROR_DTYPE, "uniform", "i32");
     reel_bernoulli(reel_ones(REEL_SHAPE(1), REEL_BOOL));
     assert_error(REEL_ERROR_DTYPE, "bool");

@@ -5,8 +5,9 @@
 enum { WIDTH = 16, LAYERS = 8 };
 
 static reel_module layer(void) {
-    return reel_sequential(reel_nn_transformer_layer(WIDTH, 2, .dim_feedforward = 4L * WIDTH,
-                                                     .dropout = 0.2, .causal = true),
+    return reel_sequential(reel_nn_transformer_encoder_layer(WIDTH, 2,
+                                                             .dim_feedforward = 4L * WIDTH,
+                                                             .dropout = 0.2, .causal = true),
                            reel_nn_batch_norm(WIDTH));
 }
 
@@ -133,7 +134,8 @@ TEST(a_change_of_a_frozen_weight_is_an_error_too) {
 
 /* The frozen attention lets the cache be filled, but the second run could not see its past. */
 TEST(a_kv_cache_is_refused_while_gradients_are_on) {
-    reel_module model = reel_nn_transformer_layer(4, 2, .dim_feedforward = 4, .causal = true);
+    reel_module model =
+        reel_nn_transformer_encoder_layer(4, 2, .dim_feedforward = 4, .causal = true);
     reel_params frozen = reel_parameters(reel_submodule(model, "self_attn"));
     for (int i = 0; i < reel_params_count(frozen); i++)
         reel_set_requires_grad(reel_params_at(frozen, i), false);
@@ -194,10 +196,10 @@ TEST(backward_can_be_repeated_after_a_failed_second_run) {
 TEST(the_tape_keeps_the_module_alive_and_is_freed_by_backward) {
     reel_scope scope = reel_scope_open();
     reel_tensor loss = reel_scope_return(scope, loss_of(stack(true), 4));
-    assert_int_equal(reel_backward(loss, .keep_graph = true), REEL_OK);
+    assert_int_equal(reel_backward(loss, .retain_graph = true), REEL_OK);
     assert_int_equal(reel_backward(loss), REEL_OK);
     reel_backward(loss);
-    assert_error(REEL_ERROR_GRADIENT, "keep_graph");
+    assert_error(REEL_ERROR_GRADIENT, "retain_graph");
 }
 
 int main(void) {

@@ -47,8 +47,8 @@ static double peak_of_pass(reel_module lstm, int64_t steps) {
     reel_tensor x = noise(steps, BATCH, 4);
     size_t before = memory(REEL_MEMORY_LIVE);
     reel_reset_peak_memory(test_device());
-    reel_tensor loss = reel_evaluate(total(reel_forward(lstm, x)));
-    if (reel_grad_enabled()) reel_backward(loss);
+    reel_tensor loss = reel_materialize(total(reel_forward(lstm, x)));
+    if (reel_is_grad_enabled()) reel_backward(loss);
     reel_scope_close(scope);
     return (double)(memory(REEL_MEMORY_PEAK) - before) / (BATCH * HIDDEN * sizeof(float));
 }
@@ -107,7 +107,7 @@ TEST(under_autocast_the_state_and_the_weights_gradients_are_f32) {
     reel_params all = reel_parameters(lstm);
     for (int i = 0; i < reel_params_count(all); i++)
         reel_copy_in(reel_params_at(all, i), &(float){0}, REEL_F32, (int64_t[]){0, 0});
-    reel_copy_in(reel_params_find(all, "bias_ih_l0"),
+    reel_copy_in(reel_params_get(all, "bias_ih_l0"),
                  (float[]){30, 30, 30, 30, 0x1p-10F, 0x1p-10F, 0, 0}, REEL_F32, NULL);
     reel_autocast(reel_amp_new(.dtype = REEL_BF16));
     reel_tensor io[] = {noise(16, 1, 2), NULL, reel_ones(REEL_SHAPE(1, 1, 2), REEL_F32)};
@@ -115,7 +115,7 @@ TEST(under_autocast_the_state_and_the_weights_gradients_are_f32) {
     assert_true(reel_dtype_of(io[0]) == REEL_BF16 && reel_dtype_of(io[1]) == REEL_F32);
     assert_values(io[2], 1e-5, 1 + 0x1p-6, 1 + 0x1p-6);
     reel_backward(total(io[0]));
-    reel_tensor g = reel_grad(reel_params_find(all, "weight_hh_l0"));
+    reel_tensor g = reel_grad(reel_params_get(all, "weight_hh_l0"));
     assert_true(reel_item(total(reel_ne(g, reel_cast(reel_cast(g, REEL_BF16), REEL_F32)))) > 0);
 }
 
@@ -125,9 +125,9 @@ TEST(repeated_partial_and_frozen_backward_passes_agree) {
     reel_tensor weight = reel_module_tensor(gru, "weight_hh_l0"),
                 bias = reel_module_tensor(gru, "bias_hh_l0"), x = noise(11, 2, 2);
     reel_tensor loss = total(reel_forward(gru, x));
-    reel_tensor of_weight = reel_gradient(loss, weight, .keep_graph = true);
-    reel_tensor of_bias = reel_gradient(loss, bias, .keep_graph = true);
-    reel_backward(loss, .keep_graph = true);
+    reel_tensor of_weight = reel_gradient(loss, weight, .retain_graph = true);
+    reel_tensor of_bias = reel_gradient(loss, bias, .retain_graph = true);
+    reel_backward(loss, .retain_graph = true);
     reel_backward(loss);
     assert_close(reel_grad(weight), reel_add(of_weight, of_weight));
     reel_set_requires_grad(weight, false);
@@ -154,7 +154,7 @@ TEST(the_fused_gates_have_the_formulas_first_and_second_derivatives) {
         reel_tensor io[] = {x, reel_sin(x), reel_cos(x)};
         fused ? (void)reel_forward_many(cell, io, 3, io, 2) : cell_by_formula(cell, io);
         reel_tensor y = found[fused][0] = reel_fma(io[0], io[1], io[0]);
-        found[fused][1] = reel_gradient(total(y), x, .keep_graph = true);
+        found[fused][1] = reel_gradient(total(y), x, .retain_graph = true);
         reel_tensor slope = reel_gradient(total(y), x, .create_graph = true);
         found[fused][2] = reel_gradient(total(reel_square(slope)), x);
     }

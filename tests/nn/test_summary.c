@@ -11,9 +11,9 @@ static const char *summary_of(reel_module module, const reel_tensor *in, int inp
     FILE *stream = fmemopen(printed, sizeof printed - 1, "w");
     assert_non_null(stream);
     if (inputs == 1)
-        reel_summary(stream, module, in[0]);
+        reel_summary(module, stream, in[0]);
     else
-        reel_summary_many(stream, module, in, inputs);
+        reel_summary_many(module, stream, in, inputs);
     fclose(stream);
     return printed;
 }
@@ -86,7 +86,7 @@ TEST(it_changes_nothing) {
     reel_seed(5);
     summary_of(net, &x, 1);
     assert_same_bits(reel_rand(REEL_SHAPE(3), REEL_F32), draw);
-    assert_true(reel_is_training(norm) && !reel_is_training(noisy) && reel_grad_enabled());
+    assert_true(reel_is_training(norm) && !reel_is_training(noisy) && reel_is_grad_enabled());
     assert_values(calls, 0, 7);
     assert_values(reel_module_tensor(norm, "running_mean"), 0, 0, 0);
     assert_int_equal(rl_module_use(norm)->hooks.count, 0);
@@ -98,11 +98,11 @@ TEST(a_failure_prints_nothing_and_leaves_the_model_usable) {
     assert_string_equal(summary_of(net, (reel_tensor[]){VECTOR(1, 2, 3)}, 1), "");
     assert_error(REEL_ERROR_SHAPE, "[3]");
     assert_true(reel_is_training(net) && rl_module_use(net)->hooks.count == 0);
-    reel_summary(NULL, net, NULL);
+    reel_summary(net, NULL, NULL);
     assert_error(REEL_ERROR_ARGUMENT, "stream");
     FILE *read_only = fmemopen(printed, sizeof printed, "r");
     assert_non_null(read_only);
-    reel_summary(read_only, net, NULL);
+    reel_summary(net, read_only, NULL);
     fclose(read_only);
     assert_error(REEL_ERROR_IO, "cannot write");
 }

@@ -36,8 +36,9 @@ TEST(fused_norms_agree_with_their_twins_on_many_ragged_rows) {
 }
 
 static reel_module llama_layer(void) {
-    return reel_nn_transformer_layer(16, 4, .dim_feedforward = 24, .kv_heads = 2, .rope_base = 100,
-                                     .causal = true, .window = 6, .batch_first = true);
+    return reel_nn_transformer_encoder_layer(16, 4, .dim_feedforward = 24, .kv_heads = 2,
+                                             .rope_base = 100, .causal = true, .window = 6,
+                                             .batch_first = true);
 }
 
 static reel_tensor steps(reel_tensor x, int64_t begin, int64_t end) {
@@ -162,7 +163,7 @@ TEST(invalid_layers_are_named) {
     assert_error(REEL_ERROR_ARGUMENT, "rope_base (inf)");
     reel_nn_linear(3, 2, .weight = reel_ones(REEL_SHAPE(3, 2), REEL_F32));
     assert_error(REEL_ERROR_SHAPE, "Linear", "must have shape [2, 3]");
-    reel_nn_transformer_layer(10, 3);
+    reel_nn_transformer_encoder_layer(10, 3);
     assert_error(REEL_ERROR_ARGUMENT, "TransformerLayer", "heads (3) must divide the width (10)");
     reel_nn_multihead_attention(12, 4, .kv_heads = 3);
     assert_error(REEL_ERROR_ARGUMENT, "kv_heads");

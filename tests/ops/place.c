@@ -32,18 +32,18 @@ static reel_tensor permuted(reel_shape shape, reel_dtype dtype, layout how) {
         stored.dim[i] = shape.dim[order.dim[i]];
         inverse.dim[order.dim[i]] = i;
     }
-    return reel_permute(reel_evaluate(reel_zeros(stored, dtype)), inverse);
+    return reel_permute(reel_materialize(reel_zeros(stored, dtype)), inverse);
 }
 
 static reel_tensor inside_larger(reel_shape shape, reel_dtype dtype, int64_t last_step) {
     double filler = reel_dtype_is_float(dtype) ? NAN : 99;
     if (shape.rank == 0)
-        return reel_select(reel_evaluate(reel_full(REEL_SHAPE(3), dtype, filler)), 0, 1);
+        return reel_select(reel_materialize(reel_full(REEL_SHAPE(3), filler, dtype)), 0, 1);
     int last = shape.rank - 1;
     reel_shape larger = shape;
     larger.dim[last] *= last_step;
     for (int i = 0; i <= last; i++) larger.dim[i] += i == last ? 3 : 1;
-    reel_tensor x = reel_evaluate(reel_full(larger, dtype, filler));
+    reel_tensor x = reel_materialize(reel_full(larger, filler, dtype));
     for (int i = 0; i < last; i++) x = reel_slice(x, i, 1, INT64_MAX, 1);
     return reel_slice(x, last, 1, -2, last_step);
 }

@@ -52,7 +52,7 @@ static void check_masks_follow_the_seed(void) {
     reel_tensor ones = reel_ones(REEL_SHAPE(LARGE), REEL_F32);
     reel_seed(7);
     reel_set_threads(1);
-    reel_tensor first = reel_evaluate(reel_dropout(ones, 0.5)), second = reel_dropout(ones, 0.5);
+    reel_tensor first = reel_materialize(reel_dropout(ones, 0.5)), second = reel_dropout(ones, 0.5);
     reel_tensor agreed = reel_sum(reel_eq(first, second), REEL_ALL_AXES, false);
     assert_share((int64_t)reel_item(agreed), LARGE, 0.5);
     reel_seed(7);

@@ -16,7 +16,7 @@ static reel_tensor many_logits(reel_dtype dtype) {
 static double bytes(reel_memory_count count) { return (double)reel_memory(test_device(), count); }
 
 static reel_tensor note_peak(void *peak, reel_tensor gradient) {
-    assert_int_equal(reel_dtype_of(reel_evaluate(gradient)), REEL_BF16);
+    assert_int_equal(reel_dtype_of(reel_materialize(gradient)), REEL_BF16);
     *(double *)peak = bytes(REEL_MEMORY_PEAK);
     return NULL;
 }
@@ -25,12 +25,12 @@ static reel_tensor note_peak(void *peak, reel_tensor gradient) {
 static void check_peak(reel_tensor logits, reel_tensor target, reel_tensor weight,
                        double smoothing) {
     reel_scope scope = reel_scope_open();
-    reel_tensor x = reel_evaluate(reel_clone(logits));
+    reel_tensor x = reel_materialize(reel_clone(logits));
     double size = 2.0 * (double)reel_numel(x), before = bytes(REEL_MEMORY_LIVE), backward_peak = 0;
     reel_on_grad(x, note_peak, &backward_peak);
     reel_reset_peak_memory(test_device());
     reel_autocast(reel_amp_new(.dtype = REEL_BF16));
-    reel_tensor loss = reel_evaluate(
+    reel_tensor loss = reel_materialize(
         reel_cross_entropy(x, target, .weight = weight, .label_smoothing = smoothing));
     assert_int_equal(reel_dtype_of(loss), REEL_F32);
     assert_true(bytes(REEL_MEMORY_LIVE) - before < 0.1 * size);
@@ -42,7 +42,7 @@ static void check_peak(reel_tensor logits, reel_tensor target, reel_tensor weigh
 
 TEST(under_autocast_the_gradient_is_the_only_large_tensor) {
     reel_tensor logits = many_logits(REEL_BF16);
-    reel_tensor classes = reel_evaluate(reel_randint(REEL_SHAPE(ROWS), 0, CLASSES));
+    reel_tensor classes = reel_materialize(reel_randint(REEL_SHAPE(ROWS), 0, CLASSES));
     reel_tensor weight = reel_rand(REEL_SHAPE(CLASSES), REEL_F32);
     check_peak(logits, classes, NULL, 0);
     check_peak(logits, classes, NULL, 0.1);
@@ -55,7 +55,7 @@ TEST(channels_last_logits_are_not_copied) {
     reel_tensor logits = reel_permute(reel_set_requires_grad(pixels, true), REEL_AXES(0, 3, 1, 2));
     reel_reset_peak_memory(test_device());
     double before = bytes(REEL_MEMORY_LIVE);
-    reel_evaluate(reel_cross_entropy(logits, reel_zeros(REEL_SHAPE(2, 64, 64), REEL_I64)));
+    reel_materialize(reel_cross_entropy(logits, reel_zeros(REEL_SHAPE(2, 64, 64), REEL_I64)));
     assert_true(bytes(REEL_MEMORY_PEAK) - before < 2.0 * (double)reel_numel(logits));
 }
 

@@ -42,7 +42,7 @@ TEST(no_frames_and_no_sequences) {
  * (T + S choose 2 S). Their probability, about e^-1000, is beyond even f64. */
 TEST(a_long_input_stays_accurate_in_little_memory) {
     enum { T = 400, S = 30, C = 32 };
-    reel_tensor x = leaf(reel_evaluate(reel_full(REEL_SHAPE(T, C), REEL_F32, -log(C))));
+    reel_tensor x = leaf(reel_materialize(reel_full(REEL_SHAPE(T, C), -log(C), REEL_F32)));
     reel_tensor targets = reel_add(reel_arange(S, REEL_I64), reel_integer(1));
     size_t before = reel_memory(test_device(), REEL_MEMORY_LIVE),
            table = sizeof(float[T][2 * S + 1]);

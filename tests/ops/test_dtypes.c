@@ -63,7 +63,7 @@ TEST(a_number_yields_even_to_a_single_value) {
 TEST(a_number_keeps_the_digits_of_the_arithmetic) {
     assert_values(reel_mul(reel_ones(REEL_SHAPE(1), REEL_F64), reel_scalar(0.1)), 0, 0.1);
     /* As a loss scale does: 65536 is no f16, but the product is. */
-    reel_tensor small = reel_full(REEL_SHAPE(1), REEL_F16, 0.25);
+    reel_tensor small = reel_full(REEL_SHAPE(1), 0.25, REEL_F16);
     assert_values(reel_mul(small, reel_scalar(65536)), 0, 16384);
     assert_values(reel_div(small, reel_scalar(65536)), 0, 0x1p-18);
 }
@@ -83,7 +83,7 @@ TEST(a_gradient_has_the_dtype_of_its_leaf) {
     FOR_EACH_FLOAT(a) FOR_EACH_DTYPE(b) {
         reel_tensor x = reel_set_requires_grad(reel_ones(REEL_SHAPE(1), a), true);
         reel_backward(reel_sum(reel_mul(x, reel_ones(REEL_SHAPE(3), b)), REEL_ALL_AXES, false));
-        assert_same_bits(reel_grad(x), reel_full(REEL_SHAPE(1), a, 3));
+        assert_same_bits(reel_grad(x), reel_full(REEL_SHAPE(1), 3, a));
     }
 }
 
@@ -191,7 +191,7 @@ TEST(every_tie_rounds_to_even) {
     for (reel_dtype half = REEL_F16; half <= REEL_BF16; half++) {
         array x = around_every_tie(half);
         reel_tensor wide = place(&x, REEL_F32, DENSE);
-        array stored = fetch(reel_evaluate(reel_cast(wide, half)));
+        array stored = fetch(reel_materialize(reel_cast(wide, half)));
         array fused = fetch(reel_cast(reel_cast(wide, half), REEL_F32));
         for (int64_t i = 0; i < x.count; i++) {
             assert_identical(stored.value[i], round_to(half, x.value[i]), x.value[i]);

@@ -144,7 +144,7 @@ TEST(an_overflow_leaves_running_statistics_finite) {
 
 TEST(half_sums_accumulate_in_f32) {
     for (reel_dtype dtype = REEL_F16; dtype <= REEL_BF16; dtype++) {
-        reel_tensor ones = reel_evaluate(reel_ones(REEL_SHAPE(4096, 2), dtype));
+        reel_tensor ones = reel_materialize(reel_ones(REEL_SHAPE(4096, 2), dtype));
         assert_values(reel_sum(ones, REEL_AXES(0), false), 0, 4096, 4096);
         assert_values(reel_matmul(reel_select(ones, 1, 0), ones), 0, 4096, 4096);
         assert_values(reel_mean(reel_ones(REEL_SHAPE(65520), dtype), REEL_ALL_AXES, false), 0, 1);
@@ -154,8 +154,8 @@ TEST(half_sums_accumulate_in_f32) {
 TEST(fma_rounds_once) {
     FOR_EACH_FLOAT(dtype) {
         double step = 2 * unit_roundoff(dtype);
-        reel_tensor above = reel_full(REEL_SHAPE(1), dtype, 1 + step);
-        reel_tensor below = reel_full(REEL_SHAPE(1), dtype, 1 - step);
+        reel_tensor above = reel_full(REEL_SHAPE(1), 1 + step, dtype);
+        reel_tensor below = reel_full(REEL_SHAPE(1), 1 - step, dtype);
         assert_values(reel_fma(above, below, reel_scalar(-1)), 0, -step * step);
         assert_values(reel_add(reel_mul(above, below), reel_scalar(-1)), 0, 0);
     }

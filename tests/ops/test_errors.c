@@ -3,7 +3,7 @@
 
 #define ONES(...) reel_ones(REEL_SHAPE(__VA_ARGS__), REEL_F32)
 #define HALVES(...) reel_ones(REEL_SHAPE(__VA_ARGS__), REEL_F16)
-#define INDICES(value, ...) reel_full(REEL_SHAPE(__VA_ARGS__), REEL_I64, value)
+#define INDICES(value, ...) reel_full(REEL_SHAPE(__VA_ARGS__), value, REEL_I64)
 #define SINGLE reel_ones(REEL_NO_DIMS, REEL_F32)
 
 /* The call itself gives an invalid handle, which is not NULL. */

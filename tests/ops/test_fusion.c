@@ -247,7 +247,7 @@ TEST(a_program_outgrows_its_inputs_after_it_is_deferred) {
     for (int assigned = 0; assigned < 2; assigned++) {
         reel_tensor x = VECTOR(1), shared = reel_neg(x), total = reel_sub(x, shared);
         for (int i = 1; i < RL_MAX_INPUTS; i++) total = reel_add(total, VECTOR(10));
-        reel_evaluate(shared);
+        reel_materialize(shared);
         reel_tensor copy = VECTOR(0);
         if (assigned) reel_assign(copy, total);
         assert_values(assigned ? copy : total, 0, 2 + 10 * (RL_MAX_INPUTS - 1));
@@ -258,7 +258,7 @@ TEST(a_program_outgrows_its_inputs_after_it_is_deferred) {
 TEST(a_result_does_not_depend_on_its_neighbours) {
     reel_tensor (*const periodic[])(reel_tensor) = {reel_sin, reel_cos, reel_tan};
     for (reel_dtype dtype = REEL_F64; dtype <= REEL_F32; dtype++) {
-        reel_tensor calm = reel_uniform(REEL_SHAPE(20000, 2), dtype, -14, 14),
+        reel_tensor calm = reel_uniform(REEL_SHAPE(20000, 2), -14, 14, dtype),
                     wild = reel_clone(calm);
         reel_assign(reel_select(wild, 1, 1), reel_scalar(1e20));
         for (int i = 0; i < LENGTH(periodic); i++)

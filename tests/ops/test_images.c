@@ -91,7 +91,7 @@ TEST(a_window_that_misses_the_image_has_no_derivatives) {
 }
 
 TEST(half_precision_averages_do_not_overflow) {
-    reel_tensor x = reel_full(REEL_SHAPE(1, 1, 3), REEL_F16, 60000);
+    reel_tensor x = reel_full(REEL_SHAPE(1, 1, 3), 60000, REEL_F16);
     assert_values(reel_adaptive_avg_pool1d(x, 2), 0, 60000, 60000);
     assert_values(reel_avg_pool1d(x, 2, .ceil_mode = true), 0, 60000, 60000);
 }

@@ -102,7 +102,7 @@ TEST(vectors_that_coincide_or_vanish_have_finite_gradients) {
 /* The square, 160,000, is beyond f16. */
 TEST(halves_compute_in_f32) {
     reel_tensor x = TENSOR(REEL_F16, REEL_SHAPE(4), 400, 0, 0, 0), zero = reel_full_like(x, 0);
-    assert_same_bits(reel_mse_loss(x, zero), reel_full(REEL_NO_DIMS, REEL_F16, 40000));
+    assert_same_bits(reel_mse_loss(x, zero), reel_full(REEL_NO_DIMS, 40000, REEL_F16));
     assert_same_bits(reel_cosine_similarity(x, x, 0), reel_ones(REEL_NO_DIMS, REEL_F16));
     assert_int_equal(reel_dtype_of(reel_l1_loss(x, reel_cast(zero, REEL_F64))), REEL_F64);
 }

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #define ONES(...) reel_ones(REEL_SHAPE(__VA_ARGS__), REEL_F32)
-#define INDICES(value, ...) reel_full(REEL_SHAPE(__VA_ARGS__), REEL_I64, value)
+#define INDICES(value, ...) reel_full(REEL_SHAPE(__VA_ARGS__), value, REEL_I64)
 #define SINGLE reel_ones(REEL_NO_DIMS, REEL_F32)
 #define PAIR(a, b) ((reel_tensor[]){a, b}), 2
 

@@ -77,8 +77,8 @@ TEST(a_part_that_is_not_used_has_no_gradient) {
 TEST(many_parts_go_there_and_back_in_little_memory) {
     enum { STEPS = 600, WIDTH = 256 };
     static reel_tensor steps[STEPS];
-    reel_tensor x = reel_evaluate(leaf(counting(REEL_SHAPE(STEPS, WIDTH))));
-    reel_tensor weights = reel_evaluate(counting(REEL_SHAPE(WIDTH, STEPS)));
+    reel_tensor x = reel_materialize(leaf(counting(REEL_SHAPE(STEPS, WIDTH))));
+    reel_tensor weights = reel_materialize(counting(REEL_SHAPE(WIDTH, STEPS)));
     size_t before = reel_memory(test_device(), REEL_MEMORY_LIVE),
            whole = sizeof(float) * STEPS * WIDTH;
     reel_reset_peak_memory(test_device());

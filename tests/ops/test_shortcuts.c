@@ -30,7 +30,7 @@ static void check_norm(reel_dtype low, bool rms, int64_t width) {
     reel_tensor dy = reel_randn(shape, low), residual = reel_randn(shape, REEL_F32);
     reel_tensor expected[3], actual[3];
     reel_gradients(plain, in, 3 - rms, expected,
-                   .gradient = reel_evaluate(reel_cast(dy, REEL_F32)));
+                   .gradient = reel_materialize(reel_cast(dy, REEL_F32)));
     expected[0] = reel_add(expected[0], residual);
     reel_tensor from_norm = reel_sum(reel_mul(rounded, dy), REEL_ALL_AXES, false);
     reel_tensor from_residual = reel_sum(reel_mul(in[0], residual), REEL_ALL_AXES, false);
@@ -101,7 +101,7 @@ TEST(parts_that_lie_together_in_another_order_are_still_copied) {
     reel_chunk(x, 0, 2, parts);
     reel_tensor incoming = VECTOR(1, 2, 3, 4), swapped[] = {parts[1], parts[0]};
     assert_values(
-        reel_gradient(reel_cat(swapped, 2, 0), x, .gradient = incoming, .keep_graph = true), 0, 3,
+        reel_gradient(reel_cat(swapped, 2, 0), x, .gradient = incoming, .retain_graph = true), 0, 3,
         4, 1, 2);
     assert_values(reel_gradient(reel_cat(parts, 2, 0), x, .gradient = incoming), 0, 1, 2, 3, 4);
 }

@@ -15,18 +15,18 @@ TEST(changing_a_saved_tensor_through_a_view_is_an_error) {
 
 TEST(backward_through_a_freed_tape_says_how_to_keep_it) {
     reel_tensor x = leaf(VECTOR(3)), y = total(reel_square(x));
-    reel_backward(y, .keep_graph = true);
+    reel_backward(y, .retain_graph = true);
     reel_backward(y);
     assert_values(reel_grad(x), 0, 12);
     reel_backward(y);
-    assert_error(REEL_ERROR_GRADIENT, "keep_graph");
+    assert_error(REEL_ERROR_GRADIENT, "retain_graph");
 }
 
 TEST(a_chain_of_a_million_ops_needs_no_deep_stack) {
     reel_tensor x = leaf(VECTOR(3)), y = x;
     reel_scope scope = reel_scope_open();
     for (int i = 0; i < 1000000; i++) y = reel_scope_keep_only(scope, reel_neg(y));
-    reel_backward(y, .keep_graph = true);
+    reel_backward(y, .retain_graph = true);
     reel_scope_close(scope);
     assert_values(reel_grad(x), 0, 1);
 }

@@ -37,7 +37,7 @@ static inline reel_optim new_problem(int kind, reel_dtype dtype, uint64_t seed) 
     reel_params_add(params, "a", reel_set_requires_grad(reel_randn(REEL_SHAPE(2, 3), dtype), true));
     reel_params_add(params, "b", reel_set_requires_grad(reel_randn(REEL_SHAPE(3, 2), dtype), true));
     reel_optim optim = optimizer_of_kind(kind, params);
-    reel_chained_lr(optim, reel_warmup(optim, 2), reel_exponential_lr(optim, 0.9));
+    reel_chained_lr(optim, reel_warmup_lr(optim, 2), reel_exponential_lr(optim, 0.9));
     return optim;
 }
 
@@ -48,7 +48,7 @@ static inline void give_gradients(reel_amp amp, reel_optim optim, int step, doub
         reel_tensor w = reel_params_at(reel_optim_params(optim), i);
         reel_tensor gradient =
             reel_mul(reel_detach(w), reel_scalar((i ? factor : 1) * (1.5 - step)));
-        reel_amp_backward(amp, w, .gradient = reel_evaluate(gradient));
+        reel_amp_backward(amp, w, .gradient = reel_materialize(gradient));
     }
     reel_scope_close(scope);
 }

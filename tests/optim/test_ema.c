@@ -14,7 +14,7 @@ TEST(a_half_precision_weight_has_an_f32_average_and_comes_back_whole) {
     assert_values(w, 0, 1);
     reel_ema_swap(ema);
     assert_values(w, 0, 2);
-    assert_values(reel_params_find(reel_ema_average(ema), "w"), 0, 1 + 0x1p-10);
+    assert_values(reel_params_get(reel_ema_average(ema), "w"), 0, 1 + 0x1p-10);
 }
 
 TEST(integer_buffers_are_copied_and_masks_stay) {

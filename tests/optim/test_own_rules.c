@@ -24,7 +24,7 @@ static void record_start(reel_rule_call *c) {
 }
 
 static void record(reel_rule_call *c) {
-    assert_false(reel_grad_enabled());
+    assert_false(reel_is_grad_enabled());
     assert_int_equal(reel_dtype_of(c->weight), REEL_F32);
     double told[] = {(double)c->step, c->lr, c->weight_decay, c->momentum,
                      c->number[0] += *(const double *)c->attrs};
@@ -41,7 +41,7 @@ TEST(a_rule_gets_the_true_gradient_and_its_own_parameters_settings) {
                                       .clip_norm = 2.5, .clip_value = 1.75, .attrs = &attrs);
     attrs = 0;
     reel_optim_group(optim, only(b), .lr = 8, .weight_decay = 3);
-    reel_warmup(optim, 4);
+    reel_warmup_lr(optim, 4);
     reel_amp amp = reel_amp_new(.dtype = REEL_F16, .init_scale = 64);
     reel_amp_backward(amp, a, .gradient = VECTOR(6, -16), .count = 1);
     reel_amp_backward(amp, a, .gradient = VECTOR(2, 0), .count = 3);
@@ -88,7 +88,7 @@ TEST(a_rule_that_fails_half_way_changes_nothing) {
     reel_optim optims[2];
     for (int i = 0; i < 2; i++) {
         optims[i] = reel_optim_new(pair(REEL_F32), &rule, .lr = 1);
-        reel_warmup(optims[i], 4);
+        reel_warmup_lr(optims[i], 4);
         step_with_unit_gradients(optims[i]);
     }
     for (planned = FAILS; planned < MISHAPS; planned++) {
@@ -177,7 +177,7 @@ TEST(memory_order_and_emptiness_do_not_matter) {
 
 TEST(a_frozen_parameters_state_takes_no_memory_until_it_thaws) {
     enum { SIZE = 1 << 16 };
-    reel_tensor frozen = reel_evaluate(reel_ones(REEL_SHAPE(SIZE), REEL_F32));
+    reel_tensor frozen = reel_materialize(reel_ones(REEL_SHAPE(SIZE), REEL_F32));
     reel_params params = pair(REEL_F32);
     reel_params_add(params, "frozen", frozen);
     size_t before = reel_memory(REEL_CPU, REEL_MEMORY_LIVE);
@@ -271,7 +271,7 @@ TEST(bad_options_are_named) {
     assert_refused(reel_muon(p, .adjust_lr_fn = 7), "adjust_lr_fn");
     assert_refused(reel_optim_group(reel_adagrad(p), p, .momentum = 0.5),
                    "adagrad has no momentum");
-    assert_refused(reel_one_cycle(reel_adadelta(p), 10), "cycle_momentum");
+    assert_refused(reel_one_cycle_lr(reel_adadelta(p), 10), "cycle_momentum");
     reel_muon(p, .ns_dtype = REEL_I8);
     assert_error(REEL_ERROR_DTYPE, "ns_dtype");
     reel_muon(p);

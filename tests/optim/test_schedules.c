@@ -19,31 +19,31 @@ TEST(warmup_scales_each_groups_own_rate) {
     reel_params params = bowl();
     reel_optim sgd = reel_sgd(params, .lr = 2);
     reel_optim_group(sgd, params, .lr = 8);
-    reel_warmup(sgd, 4);
+    reel_warmup_lr(sgd, 4);
     assert_rates(sgd, 0, 0.5, 1);
     assert_rates(sgd, 1, 6, 8, 8, 8);
 }
 
 TEST(cosine_falls_to_its_final_factor) {
     reel_optim sgd = reel_sgd(bowl(), .lr = 2);
-    reel_cosine(sgd, 5, .final_factor = 0.1);
+    reel_cosine_lr(sgd, 5, .final_factor = 0.1);
     assert_rates(sgd, 0, 2, 1.82811529494, 1.37811529494, 0.821884705063, 0.371884705063, 0.2, 0.2);
-    reel_cosine(sgd, 4, .warmup = 2); /* replaces the first, and starts anew */
+    reel_cosine_lr(sgd, 4, .warmup_steps = 2); /* replaces the first, and starts anew */
     assert_rates(sgd, 0, 1, 2, 2, 1, 0, 0);
 }
 
 TEST(one_cycle_rises_and_falls) {
     reel_optim sgd = reel_sgd(bowl(), .lr = 2);
-    reel_one_cycle(sgd, 10);
+    reel_one_cycle_lr(sgd, 10);
     assert_rates(sgd, 0, 0.08, 1.04, 2, 1.90096926403, 1.6234913079, 1.22252404387, 0.777483956127,
                  0.3765166921, 0.0990387359731, 8e-6, 8e-6);
-    reel_one_cycle(sgd, 5, .pct_start = 0.5, .div_factor = 10, .final_div_factor = 2);
+    reel_one_cycle_lr(sgd, 5, .pct_start = 0.5, .div_factor = 10, .final_div_factor = 2);
     assert_rates(sgd, 0, 0.2, 1.55, 1.81856614466, 0.756433855344, 0.1, 0.1);
 }
 
 static reel_tensor descend_in_a_cycle(reel_optim optim, bool cycle_momentum) {
     reel_scope scope = reel_scope_open(); /* the optimizer holds the schedule */
-    reel_one_cycle(optim, 10, .cycle_momentum = cycle_momentum);
+    reel_one_cycle_lr(optim, 10, .cycle_momentum = cycle_momentum);
     reel_scope_close(scope);
     return descend(optim);
 }
@@ -59,17 +59,17 @@ TEST(one_cycle_steers_momentum_and_beta1) {
 
 TEST(a_bad_schedule_is_named_and_not_attached) {
     reel_optim sgd = reel_sgd(bowl(), .lr = 2);
-    reel_warmup(sgd, 0);
+    reel_warmup_lr(sgd, 0);
     assert_error(REEL_ERROR_ARGUMENT, "at least 1 step");
-    reel_cosine(sgd, 5, .warmup = 6);
+    reel_cosine_lr(sgd, 5, .warmup_steps = 6);
     assert_error(REEL_ERROR_ARGUMENT, "warmup");
-    reel_cosine(sgd, 5, .final_factor = -1);
+    reel_cosine_lr(sgd, 5, .final_factor = -1);
     assert_error(REEL_ERROR_ARGUMENT, "final_factor");
-    reel_one_cycle(sgd, 5, .pct_start = 2);
+    reel_one_cycle_lr(sgd, 5, .pct_start = 2);
     assert_error(REEL_ERROR_ARGUMENT, "pct_start");
-    reel_one_cycle(sgd, 5, .div_factor = 0);
+    reel_one_cycle_lr(sgd, 5, .div_factor = 0);
     assert_error(REEL_ERROR_ARGUMENT, "div_factor");
-    reel_one_cycle(sgd, 5, .max_momentum = 1);
+    reel_one_cycle_lr(sgd, 5, .max_momentum = 1);
     assert_error(REEL_ERROR_ARGUMENT, "max_momentum");
     reel_step_lr(sgd, 0);
     assert_error(REEL_ERROR_ARGUMENT, "step_size");
@@ -85,23 +85,25 @@ TEST(a_bad_schedule_is_named_and_not_attached) {
     assert_error(REEL_ERROR_ARGUMENT, "end_factor");
     reel_polynomial_lr(sgd, 5, .power = -1);
     assert_error(REEL_ERROR_ARGUMENT, "power");
-    reel_cosine_restarts(sgd, 5, .t_mult = 0);
+    reel_cosine_restarts_lr(sgd, 5, .t_mult = 0);
     assert_error(REEL_ERROR_ARGUMENT, "t_mult");
     reel_lambda_lr(sgd, NULL, NULL);
     assert_error(REEL_ERROR_ARGUMENT, "function");
-    reel_schedule other = reel_warmup(reel_sgd(bowl()), 2);
+    reel_schedule other = reel_warmup_lr(reel_sgd(bowl()), 2);
     reel_chained_lr(sgd, other, NULL);
     assert_error(REEL_ERROR_HANDLE, "schedule");
     reel_sequential_lr(sgd, other, -1, other);
     assert_error(REEL_ERROR_ARGUMENT, "milestone");
     reel_per_epoch_lr(sgd, other, 0);
     assert_error(REEL_ERROR_ARGUMENT, "steps_per_epoch");
-    reel_plateau(sgd, .factor = 1);
+    reel_plateau_lr(sgd, .factor = 1);
     assert_error(REEL_ERROR_ARGUMENT, "factor");
-    reel_plateau(sgd, .min_lr_count = 2);
-    assert_error(REEL_ERROR_ARGUMENT, "min_lrs");
-    reel_plateau_step(sgd, 1);
-    assert_error(REEL_ERROR_ARGUMENT, "call reel_plateau first");
+    reel_plateau_lr(sgd, .min_lr_count = 17);
+    assert_error(REEL_ERROR_ARGUMENT, "min_lr_count", "17");
+    reel_plateau_lr(sgd, .min_lrs = {0, 0.1});
+    assert_error(REEL_ERROR_ARGUMENT, "min_lrs needs min_lr_count");
+    reel_plateau_lr_step(sgd, 1);
+    assert_error(REEL_ERROR_ARGUMENT, "call reel_plateau_lr first");
     assert_rates(sgd, 0, 2, 2);
 }
 
@@ -122,18 +124,18 @@ TEST(a_bad_factor_stops_the_step) {
 
 TEST(a_plateau_multiplies_any_schedule) {
     reel_optim sgd = reel_sgd(bowl(), .lr = 8);
-    reel_warmup(sgd, 4);
-    reel_plateau(sgd, .patience = 0, .factor = 0.5, .min_lr = 4);
-    assert_false(reel_plateau_step(sgd, 1));
+    reel_warmup_lr(sgd, 4);
+    reel_plateau_lr(sgd, .patience = 0, .factor = 0.5, .min_lr = 4);
+    assert_false(reel_plateau_lr_step(sgd, 1));
     assert_rates(sgd, 0, 2, 4);
-    assert_true(reel_plateau_step(sgd, 1));
-    assert_false(reel_plateau_step(sgd, 1));
+    assert_true(reel_plateau_lr_step(sgd, 1));
+    assert_false(reel_plateau_lr_step(sgd, 1));
     assert_rates(sgd, 0, 3, 4, 4);
 }
 
 TEST(a_cycle_steers_momentum_from_inside_other_schedules) {
     reel_optim lent = reel_sgd(bowl()), sgd = reel_sgd(bowl(), .lr = 0.1);
-    reel_schedule cycle = reel_one_cycle(lent, 10), level = reel_warmup(lent, 1);
+    reel_schedule cycle = reel_one_cycle_lr(lent, 10), level = reel_warmup_lr(lent, 1);
     reel_sequential_lr(sgd, level, 0, reel_chained_lr(lent, cycle, level));
     assert_same_bits(descend(sgd), descend_in_a_cycle(reel_sgd(bowl(), .lr = 0.1), true));
 }

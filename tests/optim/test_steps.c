@@ -39,7 +39,7 @@ TEST(parameters_can_be_chosen_by_rank) {
     assert_int_equal(reel_params_count(vectors), 2);
     assert_string_equal(reel_params_name(vectors, 1), "1.bias");
     assert_ptr_equal(reel_params_at(reel_params_of_rank(all, 2, 2), 0),
-                     reel_params_find(all, "1.weight"));
+                     reel_params_get(all, "1.weight"));
     assert_int_equal(reel_params_count(reel_params_of_rank(all, 2, REEL_MAX_RANK)), 2);
     assert_int_equal(reel_params_count(reel_params_of_rank(all, 3, 3)), 0);
     reel_params_of_rank(all, 2, 1);

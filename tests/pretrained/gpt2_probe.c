@@ -13,9 +13,9 @@ int main(int argc, char **argv) {
     int64_t length = 0;
     char *bytes = read_whole_file(argv[2], &length);
     reel_tensor tokens = bpe_encode(&folder.tokenizer, bytes, length);
-    reel_write_tensors(argv[3], tokens);
+    reel_write_tensors(tokens, argv[3]);
     if (argc == 5)
-        reel_write_tensors(argv[4], reel_forward(gpt2_load(&folder), reel_unsqueeze(tokens, 0)));
+        reel_write_tensors(reel_forward(gpt2_load(&folder), reel_unsqueeze(tokens, 0)), argv[4]);
     free(bytes);
     gpt2_close(&folder);
     return reel_scope_close(all) != REEL_OK;

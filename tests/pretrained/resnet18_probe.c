@@ -17,7 +17,7 @@ int main(int argc, char **argv) {
     resnet18_folder folder = resnet18_open(argv[1]);
     reel_module model = resnet18_load(&folder, 0);
     reel_eval(model);
-    reel_write_tensors(argv[3], reel_forward(model, read_input(argv[2], folder.side)));
+    reel_write_tensors(reel_forward(model, read_input(argv[2], folder.side)), argv[3]);
     resnet18_close(&folder);
     return reel_scope_close(all) != REEL_OK;
 }

@@ -1,4 +1,4 @@
-"""GPT-2 with quantised linears, and LoRA on them. The text is $REEL_TEXT, or else Reel's manual."""
+"""GPT-2 with quantized linears, and LoRA on them. The text is $REEL_TEXT, or else Reel's manual."""
 
 import os
 import re

@@ -33,11 +33,11 @@ TEST(products_and_convolutions_count_only_the_passes_that_run) {
     assert_flops(0, reel_item(total(reel_gelu(RANDOM(9, 9)))));
 }
 
-TEST(quantised_and_fp8_products_count_as_plain_ones) {
-    reel_tensor packed = reel_quantise(RANDOM(48, 64), REEL_I4);
-    assert_flops(2 * 1 * 64 * 48, reel_quantised_linear(RANDOM(1, 64), packed, NULL));
+TEST(quantized_and_fp8_products_count_as_plain_ones) {
+    reel_tensor packed = reel_quantize(RANDOM(48, 64), REEL_I4);
+    assert_flops(2 * 1 * 64 * 48, reel_quantized_linear(RANDOM(1, 64), packed, NULL));
     assert_flops(2 * 2 * 100 * 64 * 48,
-                 reel_backward(total(reel_quantised_linear(LEAF(100, 64), packed, NULL))));
+                 reel_backward(total(reel_quantized_linear(LEAF(100, 64), packed, NULL))));
     reel_module net =
         reel_sequential(reel_nn_linear(32, 32), reel_nn_linear(32, 32), reel_nn_linear(32, 32));
     reel_amp amp = reel_amp_new(.dtype = REEL_F8_E4M3, .model = net);
@@ -78,7 +78,7 @@ typedef struct run {
 } run;
 
 static run run_of(reel_module net) {
-    return (run){net, reel_adamw(reel_parameters(net)), reel_evaluate(RANDOM(BATCH, IN))};
+    return (run){net, reel_adamw(reel_parameters(net)), reel_materialize(RANDOM(BATCH, IN))};
 }
 
 /* "0.0" is the first linear, "0.1" a tanh, and "1" the second linear. */
@@ -142,7 +142,7 @@ TEST(recomputation_is_backwards_cost_and_models_are_told_apart) {
 TEST(deferred_work_is_charged_to_the_ops_that_asked_for_it) {
     reel_module net = reel_sequential(reel_nn_function(reel_sin), reel_nn_function(reel_exp),
                                       reel_nn_linear(IN, OUT));
-    reel_tensor x = reel_evaluate(RANDOM(BATCH, IN));
+    reel_tensor x = reel_materialize(RANDOM(BATCH, IN));
     reel_profile profile = reel_profile_start();
     reel_no_grad();
     reel_forward(net, x);
@@ -196,7 +196,7 @@ static int64_t live_bytes(const reel_memory_peak *peak, reel_memory_use use, con
 enum { HOG = 16 << 20 };
 
 static reel_tensor hog(reel_tensor x) {
-    reel_evaluate(reel_add(reel_zeros(REEL_SHAPE(HOG / F32), REEL_F32), reel_scalar(1)));
+    reel_materialize(reel_add(reel_zeros(REEL_SHAPE(HOG / F32), REEL_F32), reel_scalar(1)));
     return x;
 }
 
@@ -211,7 +211,7 @@ TEST(the_peak_lists_what_was_live_then_though_it_is_freed_now) {
     reel_reset_peak_memory(REEL_CPU);
     reel_profile profile = reel_profile_start();
     take_steps(&self, 2);
-    reel_evaluate(RANDOM(1024)); /* born after the peak, and live at the end */
+    reel_materialize(RANDOM(1024)); /* born after the peak, and live at the end */
     const reel_memory_peak *peak = reel_profile_peak(profile, REEL_CPU);
     assert_int_equal(peak->bytes, reel_memory(REEL_CPU, REEL_MEMORY_PEAK));
     assert_string_equal(peak->reached_in.module, "3");
@@ -239,7 +239,7 @@ TEST(a_profile_can_be_read_after_memory_ran_out) {
     reel_autocast(reel_amp_new(.dtype = REEL_BF16));
     reel_forward(self.net, self.x);
     reel_set_memory_limit(REEL_CPU, HOG / 2);
-    reel_evaluate(RANDOM(HOG / 16));
+    reel_materialize(RANDOM(HOG / 16));
     hog(NULL);
     const reel_memory_peak *peak = reel_profile_peak(profile, REEL_CPU);
     assert_int_equal(live_bytes(peak, REEL_USE_PARAMETER, NULL, NULL), (IN + OUT) * HIDDEN * F32);
@@ -256,13 +256,13 @@ static reel_tensor trained_transformer(size_t *peak) {
     reel_seed(1);
     reel_reset_peak_memory(REEL_CPU);
     size_t before = reel_memory(REEL_CPU, REEL_MEMORY_LIVE);
-    run self =
-        run_of(reel_nn_transformer_layer(IN, 4, .dim_feedforward = HIDDEN, .norm_first = true));
+    run self = run_of(
+        reel_nn_transformer_encoder_layer(IN, 4, .dim_feedforward = HIDDEN, .norm_first = true));
     self.x = reel_set_requires_grad(RANDOM(2, 8, IN), true);
     reel_autocast(reel_amp_new(.dtype = REEL_BF16));
     take_steps(&self, 3);
     *peak = reel_memory(REEL_CPU, REEL_MEMORY_PEAK) - before;
-    return reel_scope_return(scope, reel_evaluate(reel_grad(self.x)));
+    return reel_scope_return(scope, reel_materialize(reel_grad(self.x)));
 }
 
 TEST(no_bit_and_no_byte_of_the_run_changes) {
@@ -331,11 +331,11 @@ TEST(any_name_gives_valid_json_and_a_harmless_table) {
     char very_long[2000] = "";
     memset(very_long, '"', sizeof very_long - 1);
     const char *names[] = {"a\"b\\c\n\x1b[2J\xff\xc3\xa9%s", very_long};
-    reel_tensor x = reel_evaluate(RANDOM(2));
+    reel_tensor x = reel_materialize(RANDOM(2));
     reel_profile profile = reel_profile_start();
     for (int i = 0; i < 2; i++)
         x = reel_apply(&(reel_op){sizeof(reel_op), names[i], pass_on}, NULL, &x, 1);
-    reel_evaluate(x);
+    reel_materialize(x);
     reel_profile_save_trace(profile, "trace.json");
     assert_int_equal(
         count_lines(read_trace("trace.json")->lines, "a\"b\\c\\x0a\\x1b[2J\\xff\xc3\xa9%s"), 1);
@@ -395,7 +395,7 @@ TEST(misuse_is_an_error_and_a_failed_write_does_not_stick) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(products_and_convolutions_count_only_the_passes_that_run),
-        CASE(quantised_and_fp8_products_count_as_plain_ones),
+        CASE(quantized_and_fp8_products_count_as_plain_ones),
         CASE(attention_counts_the_keys_in_each_window),
         CASE(rows_have_the_flops_of_a_window_of_steps),
         CASE(recomputation_is_backwards_cost_and_models_are_told_apart),

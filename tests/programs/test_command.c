@@ -35,7 +35,7 @@ static void write_sample(const char *path) {
         {"none", reel_zeros(REEL_SHAPE(0, 4), REEL_F16)},
         {HOSTILE, TENSOR(REEL_BOOL, REEL_SHAPE(1), 1)},
     };
-    assert_int_equal(reel_write_named(path, tensors, 4), REEL_OK);
+    assert_int_equal(reel_write_named(tensors, 4, path), REEL_OK);
 }
 
 static reel_module write_checkpoint(const char *path) {
@@ -101,7 +101,7 @@ TEST(inspects_ranges_exactly_and_names_safely) {
 TEST(inspects_a_tensor_of_several_pieces) {
     reel_tensor values = reel_ones(REEL_SHAPE(2500, 1000), REEL_U8);
     reel_assign(reel_select(reel_select(values, 0, 2499), 0, 999), reel_integer(200));
-    reel_write_tensors("big.npy", values);
+    reel_write_tensors(values, "big.npy");
     assert_printed(RUN(PROGRAM, "inspect", "big.npy"), "values: 2500000", " 1  200 ");
 }
 
@@ -111,7 +111,7 @@ TEST(inspects_a_checkpoint_and_finds_damage) {
                    "model/0.weight", "lr = 0.1\n", "best/value = inf");
     assert_printed(RUN(PROGRAM, "inspect", "--json", "run.h5"), "\"step\": 3,",
                    "\"best/value\": \"inf\"");
-    reel_write_tensors("big.npz", reel_ones(REEL_SHAPE(2500, 1000), REEL_U8));
+    reel_write_tensors(reel_ones(REEL_SHAPE(2500, 1000), REEL_U8), "big.npz");
     static const char *const paths[] = {"run.h5", "big.npz"};
     for (int i = 0; i < 2; i++) {
         flip_middle_byte(paths[i]);
@@ -133,25 +133,25 @@ TEST(names_and_values_survive_every_format) {
     assert_ended(RUN(PROGRAM, "convert", shard, "s.safetensors", "--shard-size", "1"), 2,
                  "another name");
     assert_ended(RUN(PROGRAM, "convert", "s.safetensors", shard), 2, "another name");
-    reel_write_named("e.h5", (&(reel_named_tensor){"a//b", VECTOR(1)}), 1);
+    reel_write_named((&(reel_named_tensor){"a//b", VECTOR(1)}), 1, "e.h5");
     assert_error(REEL_ERROR_FORMAT, "cannot keep the name");
-    reel_write_named("e.npz", ((reel_named_tensor[]){{"a", VECTOR(1)}, {"a", VECTOR(2)}}), 2);
+    reel_write_named(((reel_named_tensor[]){{"a", VECTOR(1)}, {"a", VECTOR(2)}}), 2, "e.npz");
     assert_error(REEL_ERROR_ARGUMENT, "two tensors are named a");
     reel_archive before = reel_archive_open("a.safetensors"),
                  after = reel_archive_open("d.safetensors.index.json");
     assert_int_equal(reel_archive_count(after), 4);
     for (int i = 0; i < 4; i++) {
-        const char *name = reel_archive_entry(before, i).name;
+        const char *name = reel_archive_at(before, i).name;
         assert_same_bits(reel_archive_read(after, name), reel_archive_read(before, name));
     }
 }
 
 TEST(takes_the_weights_of_a_checkpoint) {
-    reel_tensor weight = reel_params_find(reel_parameters(write_checkpoint("run.h5")), "0.weight");
+    reel_tensor weight = reel_params_get(reel_parameters(write_checkpoint("run.h5")), "0.weight");
     assert_succeeded(RUN(PROGRAM, "convert", "run.h5", "w.safetensors", "--dtype", "bf16"));
     reel_params weights = reel_read_tensors("w.safetensors");
     assert_int_equal(reel_params_count(weights), 2);
-    assert_same_bits(reel_params_find(weights, "0.weight"), reel_cast(weight, REEL_BF16));
+    assert_same_bits(reel_params_get(weights, "0.weight"), reel_cast(weight, REEL_BF16));
 
     assert_ended(RUN(PROGRAM, "convert", "run.h5", "w.npy"), 2, "--tensor");
     assert_succeeded(RUN(PROGRAM, "convert", "run.h5", "w.npy", "--tensor", "0.weight"));
@@ -159,7 +159,7 @@ TEST(takes_the_weights_of_a_checkpoint) {
     assert_succeeded(RUN(PROGRAM, "convert", "run.h5", "s.npy", "--tensor", "optim/steps"));
     assert_values(reel_read_tensor("s.npy"), 0, 3);
     assert_succeeded(RUN(PROGRAM, "convert", "run.h5", "o.npz", "--group", "optim"));
-    assert_values(reel_params_find(reel_read_tensors("o.npz"), "steps"), 0, 3);
+    assert_values(reel_params_get(reel_read_tensors("o.npz"), "steps"), 0, 3);
     assert_ended(RUN(PROGRAM, "convert", "run.h5", "e.npz", "--group", "ema"), 1,
                  "no group \"ema\"");
     assert_false(file_exists("e.npz"));

@@ -39,7 +39,7 @@ static void train(const char *path, recipe how) {
     reel_module net = reel_sequential(reel_nn_linear(3, 4), reel_nn_layer_norm(4, .eps = how.eps),
                                       reel_nn_linear(4, 2));
     reel_optim adamw = reel_adamw(reel_parameters(net), .lr = how.lr);
-    reel_recorder recorder = reel_record(path, net, .optim = adamw);
+    reel_recorder recorder = reel_record(net, path, .optim = adamw);
     for (int step = 0; step < how.steps; step++) {
         reel_tensor y = reel_forward(net, reel_randn(REEL_SHAPE(how.batch, 3), REEL_F32));
         reel_backward(reel_sum(reel_mul(y, y), REEL_ALL_AXES, false));
@@ -94,7 +94,7 @@ TEST(names_the_cause_of_a_mismatch) {
     assert_ended(DIFF("a.h5", "short.h5", "--steps", "2"), 2, "short.h5 has only 1 of the 2");
     assert_ended(DIFF("a.h5", "short.h5", "--steps", "1"), 2, "input of the model", "[6, 3]");
     assert_ended(DIFF("run.h5", "a.h5"), 2, "a.h5 is a recording, but run.h5 is not", "checkpoint");
-    reel_write_tensors("plain.h5", VECTOR(1));
+    reel_write_tensors(VECTOR(1), "plain.h5");
     assert_ended(DIFF("a.h5", "plain.h5"), 2, "plain.h5 is not: it is plain hdf5");
     write_recording("new.h5", 2, 0, 1, "fc", 1);
     assert_ended(DIFF("a.h5", "new.h5"), 2, "new.h5 is a recording of version 2");
@@ -168,14 +168,14 @@ TEST(lists_what_is_missing_extra_or_misshapen) {
     const reel_named_tensor a[] = {{"g/same", one}, {"gone", one}, {"grown", one}, {"half", one}};
     const reel_named_tensor b[] = {
         {"g.same", one}, {"new", one}, {"grown", VECTOR(1, 1)}, {"half", reel_cast(one, REEL_F16)}};
-    reel_write_named("a.h5", a, 4);
-    reel_write_named("b.npz", b, 4);
+    reel_write_named(a, 4, "a.h5");
+    reel_write_named(b, 4, "b.npz");
     assert_said(DIFF("a.h5", "b.npz", "--html", "page.html"), 1, "Missing from B:\n  gone\n\n",
                 "Extra in B:\n  new\n\n", "grown: the shape is [1] in A and [2] in B",
                 "half: equal values, but f32 in A and f16 in B", "Different: in 4 entries");
     assert_said(DIFF("a.h5", "b.npz", "--rename", "gone=new", "--exclude", "grown", "--rtol", "0"),
                 0, "Compared 3 tensors");
-    reel_write_tensors("lone.npy", one);
+    reel_write_tensors(one, "lone.npy");
     assert_ended(DIFF("a.h5", "lone.npy"), 2, "nothing in common", "g/same", "value");
 }
 
@@ -183,8 +183,8 @@ TEST(reads_a_map_file) {
     reel_tensor weight = TENSOR(REEL_F32, REEL_SHAPE(2, 2), 1, 2, 3, 4);
     const reel_named_tensor a = {"blocks.7.fc.weight", weight};
     const reel_named_tensor b = {"net.h7.dense.weight", reel_transpose(weight, 0, 1)};
-    reel_write_named("a.safetensors", &a, 1);
-    reel_write_named("b.safetensors", &b, 1);
+    reel_write_named(&a, 1, "a.safetensors");
+    reel_write_named(&b, 1, "b.safetensors");
     write_string("map", "\xEF\xBB\xBF# ours = \"theirs\" = fine\r\n^ = net\r\n\r\n"
                         "  blocks.*=h*   # numbered\r\nfc\t= dense\r\ntranspose *.fc.weight");
     assert_said(DIFF("a.safetensors", "b.safetensors", "--map", "map"), 0, "Compared 1 tensor ");
@@ -198,7 +198,7 @@ TEST(reads_a_map_file) {
 }
 
 TEST(exits_with_2_on_any_trouble) {
-    reel_write_tensors("a.npy", VECTOR(1));
+    reel_write_tensors(VECTOR(1), "a.npy");
     assert_said(DIFF("--help"), 0, "A B", "--transpose PATTERNS  ");
     assert_ended(DIFF("a.npy"), 2, "takes A B");
     assert_ended(DIFF("a.npy", "a.npy", "--rtol", "-1"), 2, "--rtol takes a number from 0");

@@ -96,7 +96,7 @@ TEST(the_seed_and_the_precision_change_the_run) {
 /* Of the example's first epoch, with its default seed. */
 static int64_t sample_at(int64_t position) {
     reel_dataset numbers = reel_dataset_of(reel_arange(SMALL_SET, REEL_I64), NULL);
-    reel_loader loader = reel_loader_new(numbers, .batch = SMALL_SET, .shuffle = true);
+    reel_loader loader = reel_loader_new(numbers, .batch_size = SMALL_SET, .shuffle = true);
     return (int64_t)reel_item(reel_select(reel_loader_next(loader).x, 0, position));
 }
 

@@ -31,7 +31,7 @@ TEST(merges_go_by_rank_and_stay_within_words) {
     static char long_word[200000];
     memset(long_word, 'a', sizeof long_word);
     assert_same_bits(bpe_encode(&tokenizer, long_word, sizeof long_word),
-                     reel_full(REEL_SHAPE(sizeof long_word / 4), REEL_I32, AAAA));
+                     reel_full(REEL_SHAPE(sizeof long_word / 4), AAAA, REEL_I32));
     bpe_free(&tokenizer);
 }
 
@@ -107,7 +107,7 @@ static reel_params write_model(void) {
         reel_params_add(stored, reel_params_name(weights, i), reel_params_at(weights, i));
     reel_params_add(stored, "h.0.attn.bias", reel_ones(REEL_SHAPE(1, 1, 24, 24), REEL_F32));
     assert_int_equal(mkdir("tiny", 0777), 0);
-    reel_write_tensors("tiny/model.safetensors", stored);
+    reel_write_tensors(stored, "tiny/model.safetensors");
     write_to("tiny/config.json", CONFIG("\"n_layer\": 1"));
     write_to("tiny/vocab.json", vocabulary_with(MERGED_NAMES));
     write_to("tiny/merges.txt", MERGES);
@@ -139,7 +139,7 @@ TEST(an_export_has_the_names_and_layouts_of_its_source) {
     reel_params exported = reel_read_tensors("copy");
     assert_int_equal(reel_params_count(exported), reel_params_count(expected));
     for (int i = 0; i < reel_params_count(expected); i++)
-        assert_same_bits(reel_params_find(exported, reel_params_name(expected, i)),
+        assert_same_bits(reel_params_get(exported, reel_params_name(expected, i)),
                          reel_params_at(expected, i));
 }
 
@@ -180,12 +180,12 @@ TEST(lora_resumes_from_a_checkpoint_without_the_base) {
     write_model();
     assert_succeeded(WITH_LORA("--checkpoint", "unbroken.h5"));
     assert_succeeded(WITH_LORA("--checkpoint", "run.h5", "--stop-after", "2"));
-    assert_ended(WITH_LORA("--checkpoint", "run.h5", "--quantize", "int8"), FAILED, "quantised");
+    assert_ended(WITH_LORA("--checkpoint", "run.h5", "--quantize", "int8"), FAILED, "quantized");
     assert_succeeded(WITH_LORA("--checkpoint", "run.h5"));
     assert_true(same_checkpoints("run.h5", "unbroken.h5"));
     reel_archive file = reel_archive_open("run.h5");
     for (int i = 0; i < reel_archive_count(file); i++)
-        assert_null(strstr(reel_archive_entry(file, i).name, "weight"));
+        assert_null(strstr(reel_archive_at(file, i).name, "weight"));
 }
 
 static void check_config_refused(const char *config, const char *message) {

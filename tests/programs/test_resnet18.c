@@ -36,7 +36,7 @@ TEST(the_model_has_torchvisions_size) {
 TEST(an_export_classifies_as_the_run_did) {
     write_config("resnet18");
     link_pictures();
-    reel_write_tensors("weights/model.safetensors", resnet18_new(7));
+    reel_write_tensors(resnet18_new(7), "weights/model.safetensors");
     outcome trained = RESNET(SHORT_RUN, "--epochs", "1", "--test-data", "pictures", "--export",
                              "tuned", "--classify", "pictures/a/1.jpg");
     assert_succeeded(trained);

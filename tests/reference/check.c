@@ -99,9 +99,9 @@ static reel_tensor weighted_sum(const reel_tensor *tensors, int count) {
     reel_tensor total = reel_zeros(REEL_NO_DIMS, REEL_F64);
     for (int i = 0; i < count; i++)
         if (tensors[i] && reel_requires_grad(tensors[i]))
-            total = reel_add(total,
-                             reel_sum(reel_mul(reel_evaluate(tensors[i]), weights(tensors[i], i)),
-                                      REEL_ALL_AXES, false));
+            total = reel_add(
+                total, reel_sum(reel_mul(reel_materialize(tensors[i]), weights(tensors[i], i)),
+                                REEL_ALL_AXES, false));
     return total;
 }
 

@@ -41,7 +41,7 @@ static reel_tensor tensor_from(const entry *e, reel_dtype dtype) {
     reel_use_device(REEL_CPU);
     reel_tensor x = reel_cast(reel_from_array(e->values, e->shape, REEL_F64),
                               e->dtype == REEL_F64 ? dtype : e->dtype);
-    return reel_scope_return(scope, reel_to_device(reel_evaluate(x), device));
+    return reel_scope_return(scope, reel_to_device(reel_materialize(x), device));
 }
 
 reel_tensor tensor(const trial *c, const char *key) {

@@ -24,13 +24,13 @@ static inline void read_sample(void *context, int64_t index, reel_sample sample)
     (void)context;
     if (index == 13 && faults.bad_reads-- > 0) reel_fail(REEL_ERROR_IO, "the disk is away");
     if (faults.nan_sample && index == faults.nan_sample)
-        reel_sample_set(sample, "x", reel_full(REEL_SHAPE(FEATURES), REEL_F32, NAN));
+        reel_sample_set(sample, "x", reel_full(REEL_SHAPE(FEATURES), NAN, REEL_F32));
 }
 
 static inline reel_loader loader_of(int64_t size, int64_t batch, bool shuffle) {
     reel_tensor x = reel_to_device(reel_randn(REEL_SHAPE(size, FEATURES), REEL_F32), REEL_CPU);
     reel_dataset data = reel_dataset_of(x, reel_argmax(reel_slice(x, 1, 0, KINDS, 1), 1, false));
-    return reel_loader_new(reel_dataset_map(data, read_sample, NULL), .batch = batch,
+    return reel_loader_new(reel_dataset_map(data, read_sample, NULL), .batch_size = batch,
                            .shuffle = shuffle);
 }
 
@@ -43,7 +43,7 @@ static inline reel_fit_options new_run(const char *checkpoint) {
                         reel_nn_dropout(0.2), reel_nn_linear(8, KINDS));
     reel_optim adamw = reel_adamw(reel_parameters(net), .lr = 0.05);
     reel_loader train = loader_of(SAMPLES, BATCH, true), test = loader_of(7, 3, true);
-    return reel_fit_plan(.model = net, .loss = reel_class_loss, .optim = adamw, .loader = train,
+    return reel_fit_plan(.model = net, .loss = reel_fit_class_loss, .optim = adamw, .loader = train,
                          .validation = test, .epochs = 3, .checkpoint = checkpoint, .backoff = 0,
                          .progress = false);
 }
@@ -72,7 +72,7 @@ static inline void assert_close(reel_tensor a, reel_tensor b, double tolerance) 
 
 static inline reel_tensor troubled_loss(void *model, reel_batch batch, reel_loss_details *details) {
     if (++faults.calls == faults.request_at_call) reel_stop_request(faults.stop);
-    return reel_class_loss(model, batch, details);
+    return reel_fit_class_loss(model, batch, details);
 }
 
 /* The log's lines, without what depends on the time or the allocator. A step whose line was not

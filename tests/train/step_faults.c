@@ -98,7 +98,8 @@ TEST(giving_up_leaves_the_run_as_it_was) {
     arm(&broken, FORWARD, REEL_ERROR_IO, 0, 4);
     take_steps(&broken, 1);
     assert_error(IS_UNLUCKY ? REEL_ERROR_IO : REEL_ERROR_RANKS, "failed 4 times", "bad luck");
-    assert_true(broken.waited == (1 + 2 + 4 + 4) * 0x1p-12 && broken.last.remedy == REEL_GIVE_UP);
+    assert_true(broken.waited == (1 + 2 + 4 + 4) * 0x1p-12 &&
+                broken.last.remedy == REEL_REMEDY_GIVE_UP);
 
     arm(&broken, BACKWARD, REEL_ERROR_SHAPE, 0, 1);
     assert_int_equal(take_steps(&broken, 1).attempts, 1);
@@ -119,7 +120,7 @@ TEST(the_callback_may_skip_or_insist) {
     ATTACH(&whole, .accumulate = 2);
     ATTACH(&broken, .accumulate = 2, .retries = 1);
     broken.overrules = reel_world_rank() == 0;
-    broken.answer = REEL_SKIP_BATCH;
+    broken.answer = REEL_REMEDY_SKIP_BATCH;
     arm(&broken, BACKWARD, REEL_ERROR_IO, 0, 1);
     reel_step_report report = take_steps(&broken, 1);
     assert_true(report.dropped && !report.applied && !report.loss && report.batches == 2);
@@ -127,13 +128,13 @@ TEST(the_callback_may_skip_or_insist) {
     assert_same_run(&broken, &whole);
 
     broken.overrules = true;
-    broken.answer = REEL_RETRY;
+    broken.answer = REEL_REMEDY_RETRY;
     arm(&broken, FORWARD, REEL_ERROR_ARGUMENT, 0, 3);
     assert_int_equal(take_steps(&broken, 1).attempts, 4);
     take_steps(&whole, 1);
     assert_same_run(&broken, &whole);
 
-    broken.answer = REEL_MOVE_TO_CPU;
+    broken.answer = REEL_REMEDY_MOVE_TO_CPU;
     arm(&broken, FORWARD, REEL_ERROR_IO, 0, 1);
     take_steps(&broken, 1);
     assert_error(IS_UNLUCKY ? REEL_ERROR_IO : REEL_ERROR_RANKS, "bad luck");
@@ -173,7 +174,7 @@ TEST(out_of_memory_splits_once_and_for_all) {
     reel_step_report first = take_steps(&broken, 1);
     assert_ok();
     assert_true(first.micro_batches > 1 && first.micro_batches == 1 << (first.attempts - 1));
-    assert_true(broken.last.status == REEL_ERROR_MEMORY && broken.last.remedy == REEL_SPLIT);
+    assert_true(broken.last.status == REEL_ERROR_MEMORY && broken.last.remedy == REEL_REMEDY_SPLIT);
     take_steps(&broken, 1);
     assert_int_equal(broken.failures, first.attempts - 1);
     assert_int_equal(times_heard(), reel_world_rank() == 0);
@@ -190,15 +191,15 @@ static void make_sequence(void *unused, int64_t index, reel_sample sample) {
     (void)unused;
     reel_sample_set(sample, "tokens",
                     reel_add(reel_arange(1 + index % 5, REEL_F32), reel_scalar(1)));
-    reel_sample_set(sample, "weight", reel_full(REEL_SHAPE(1), REEL_F32, (double)index));
+    reel_sample_set(sample, "weight", reel_full(REEL_SHAPE(1), (double)index, REEL_F32));
 }
 
 /* The mean over the tokens of w * weight * token, with SAMPLE_BYTES of scratch for each sample. */
 static reel_tensor mean_of_tokens(void *w, reel_batch batch, reel_loss_details *details) {
-    reel_evaluate(reel_ones(REEL_SHAPE(batch.size, SPREAD), REEL_F32));
+    reel_materialize(reel_ones(REEL_SHAPE(batch.size, SPREAD), REEL_F32));
     details->count =
-        (int64_t)reel_item(reel_sum(reel_field(batch, "lengths"), REEL_ALL_AXES, false));
-    reel_tensor terms = reel_where(reel_field(batch, "padding"), reel_scalar(0),
+        (int64_t)reel_item(reel_sum(reel_batch_field(batch, "lengths"), REEL_ALL_AXES, false));
+    reel_tensor terms = reel_where(reel_batch_field(batch, "padding"), reel_scalar(0),
                                    reel_mul(reel_mul(batch.x, batch.y), w));
     return reel_div(reel_sum(terms, REEL_ALL_AXES, false), reel_scalar((double)details->count));
 }
@@ -221,7 +222,7 @@ TEST(micro_batches_of_unequal_length_give_the_whole_batch_s_update) {
     reel_params trained = reel_params_new();
     reel_params_add(trained, "w", w);
     reel_loader loader =
-        reel_loader_new(reel_dataset_from(SEQUENCES, make_sequence, NULL), .batch = SEQUENCES,
+        reel_loader_new(reel_dataset_from(SEQUENCES, make_sequence, NULL), .batch_size = SEQUENCES,
                         .pad = {{"tokens", 99, "lengths", "padding"}});
     reel_optim sgd = reel_sgd(trained, .lr = 1);
     reel_data_parallel(NULL, sgd);
@@ -230,7 +231,7 @@ TEST(micro_batches_of_unequal_length_give_the_whole_batch_s_update) {
         reel_stepper_new(.optim = sgd, .loader = loader, .loss = mean_of_tokens, .context = w,
                          .on_pass = count_samples, .pass_context = &seen);
     leave_room(2 * (size_t)SAMPLE_BYTES);
-    reel_step_report report = reel_take_step(stepper, .grad_norm = true);
+    reel_step_report report = reel_stepper_step(stepper, .grad_norm = true);
     assert_ok();
     assert_true(report.attempts > 1 && report.micro_batches >= report.samples);
     assert_true(report.samples == seen && reel_sum_over_ranks((double)seen) == SEQUENCES);
@@ -280,7 +281,7 @@ static void fall_back(rig_design design) {
     leave_room(SAMPLE_BYTES / 2);
     reel_step_report report = take_steps(&broken, 2);
     assert_true(report.device.kind == REEL_DEVICE_CPU && report.micro_batches == 1);
-    assert_int_equal(broken.last.remedy, REEL_MOVE_TO_CPU);
+    assert_int_equal(broken.last.remedy, REEL_REMEDY_MOVE_TO_CPU);
     assert_int_equal(reel_memory(test_device(), REEL_MEMORY_LIVE), unused);
     take_steps(&whole, 2);
     assert_same_run(&broken, &whole);

@@ -19,7 +19,7 @@ void visit(rig *self, site where) {
 static void read_sample(void *self, int64_t index, reel_sample sample) {
     visit(self, READER);
     reel_sample_set(sample, "x", reel_randn(REEL_SHAPE(FEATURES), REEL_F32));
-    reel_sample_set(sample, "y", reel_full(REEL_NO_DIMS, REEL_I64, (double)(index % CLASSES)));
+    reel_sample_set(sample, "y", reel_full(REEL_NO_DIMS, (double)(index % CLASSES), REEL_I64));
 }
 
 /* The first layer's gradient comes last, when the later layers' buckets have gone. */
@@ -45,8 +45,9 @@ void build(rig *self, rig_design design) {
                                               .clip_norm = design.unclipped ? INFINITY : 1);
     reel_data_parallel(self->model, self->optim, .bucket_bytes = 512,
                        .shard_optimizer = design.sharded);
-    self->loader = reel_loader_new(reel_dataset_from(SAMPLES, read_sample, self), .batch = BATCH,
-                                   .shuffle = true, .prefetch = design.prefetch);
+    self->loader =
+        reel_loader_new(reel_dataset_from(SAMPLES, read_sample, self), .batch_size = BATCH,
+                        .shuffle = true, .prefetch = design.prefetch);
     reel_on_grad(reel_module_tensor(first, "weight"), in_backward, self);
     assert_ok();
 }
@@ -55,7 +56,7 @@ reel_tensor loss_of(void *self, reel_batch batch, reel_loss_details *details) {
     const rig *run = self;
     details->output = reel_forward(run->model, batch.x);
     if (run->design.spread)
-        reel_evaluate(reel_ones(REEL_SHAPE(batch.size, run->design.spread), REEL_F32));
+        reel_materialize(reel_ones(REEL_SHAPE(batch.size, run->design.spread), REEL_F32));
     visit(self, FORWARD);
     return reel_cross_entropy(details->output, batch.y);
 }
@@ -74,7 +75,7 @@ reel_step_report take_steps(rig *self, int count) {
     for (int i = 0; i < count; i++) {
         reel_scope scope = reel_scope_open();
         reel_use_rng(self->rng);
-        report = reel_take_step(self->stepper);
+        report = reel_stepper_step(self->stepper);
         reel_scope_close(scope);
     }
     return report;

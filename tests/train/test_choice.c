@@ -81,7 +81,7 @@ TEST(a_saved_device_that_is_gone_is_named_and_can_be_overridden) {
 
 static reel_loader new_loader(void) {
     reel_tensor x = reel_reshape(reel_arange(20, REEL_F32), REEL_SHAPE(10, 2));
-    return reel_loader_new(reel_dataset_of(x, x), .batch = 3, .shuffle = true);
+    return reel_loader_new(reel_dataset_of(x, x), .batch_size = 3, .shuffle = true);
 }
 
 TEST(the_benchmark_keeps_the_fastest_that_works_and_leaves_no_trace) {

@@ -42,9 +42,9 @@ static reel_tensor weight_after_tokens(int64_t batch, int64_t accumulate) {
     reel_tensor x = reel_randn(REEL_SHAPE(5, 2, FEATURES), REEL_F32);
     reel_tensor y = TENSOR(REEL_I64, REEL_SHAPE(5, 2), 0, 1, 2, -100, -100, -100, 1, -100, 2, 0);
     reel_fit_result result =
-        reel_fit(.model = net, .loss = reel_token_loss, .accumulate = accumulate, .epochs = 2,
+        reel_fit(.model = net, .loss = reel_fit_token_loss, .accumulate = accumulate, .epochs = 2,
                  .optim = reel_sgd(reel_parameters(net), .lr = 1), .progress = false,
-                 .loader = reel_loader_new(reel_dataset_of(x, y), .batch = batch));
+                 .loader = reel_loader_new(reel_dataset_of(x, y), .batch_size = batch));
     assert_int_equal(result.step, 2);
     return reel_module_tensor(net, "weight");
 }
@@ -67,7 +67,7 @@ TEST(a_frozen_batch_norm_stays_frozen) {
 static reel_tensor scripted(void *optim, const reel_prediction *seen) {
     static const double script[] = {0, 5, 4, 3.95, NAN, 3.92, 3.89, 3.7, 3.75, 3.68, 3.9, 3.8, 1};
     (void)seen;
-    return reel_full(REEL_NO_DIMS, REEL_F64, script[reel_optim_steps(optim)]);
+    return reel_full(REEL_NO_DIMS, script[reel_optim_steps(optim)], REEL_F64);
 }
 
 static void count_validation(void *context, reel_fit_event *event) {
@@ -97,7 +97,7 @@ static reel_fit_options run_with_everything(const char *checkpoint, const char *
     how.metrics = reel_metrics_new(.accuracy = true);
     how.train_metrics = reel_metrics_new(.accuracy = true);
     reel_metrics_add(how.metrics, "script", scripted, .context = how.optim);
-    reel_plateau(how.optim, .patience = 1, .factor = 0.5);
+    reel_plateau_lr(how.optim, .patience = 1, .factor = 0.5);
     how.monitor = "script";
     how.validate_steps = 1;
     how.patience = 4;
@@ -192,7 +192,7 @@ static reel_tensor alternate(void *context, reel_batch batch, reel_loss_details 
     self->samples += batch.size;
     for (int i = 0; i < 2; i++) {
         if (i == 1 && ++faults.calls == 2) reel_fail(REEL_ERROR_IO, "once");
-        loss = reel_class_loss(self->how.model, batch, details);
+        loss = reel_fit_class_loss(self->how.model, batch, details);
         reel_backward(loss, .only = reel_optim_params(optims[i]));
         reel_optim_step(optims[i]);
     }
@@ -244,9 +244,9 @@ TEST(a_dry_run_reports_the_memory_of_a_real_step) {
     reel_module net = reel_nn_linear(256, 256);
     reel_tensor x = reel_randn(REEL_SHAPE(2, 256), REEL_F32);
     reel_fit_options how =
-        reel_fit_plan(.model = net, .loss = reel_squared_loss, .steps = 2, .progress = false,
+        reel_fit_plan(.model = net, .loss = reel_fit_mse_loss, .steps = 2, .progress = false,
                       .optim = reel_adamw(reel_parameters(net)), .dry_run = true,
-                      .loader = reel_loader_new(reel_dataset_of(x, x), .batch = 2));
+                      .loader = reel_loader_new(reel_dataset_of(x, x), .batch_size = 2));
     double predicted = (double)fit(&how, REEL_FIT_DRY_RUN).peak_bytes;
     how.dry_run = false;
     reel_reset_peak_memory(test_device());
@@ -287,7 +287,7 @@ TEST(wrong_options_are_named) {
     REFUSED(".rollbacks needs .checkpoint", how.rollbacks = 1);
     REFUSED(".patience needs .validation", how.patience = 1, how.validation = NULL);
     REFUSED("no metric \"accuracy\"", how.monitor = "accuracy");
-    REFUSED("reel_plateau", how.plateau = true);
+    REFUSED("reel_plateau_lr", how.plateau = true);
     REFUSED("no epochs",
             how.loader = reel_loader_new(reel_dataset_from(REEL_ENDLESS, read_sample, NULL)));
 }

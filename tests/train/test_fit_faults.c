@@ -48,9 +48,9 @@ static reel_fit_options wide_run(const char *checkpoint) {
         reel_sequential(reel_nn_linear(2, 256), reel_nn_tanh(), reel_nn_linear(256, 1));
     reel_tensor x = reel_randn(REEL_SHAPE(1024, 2), REEL_F32);
     reel_tensor y = reel_sum(x, REEL_AXES(1), true);
-    return reel_fit_plan(.model = net, .loss = reel_squared_loss, .steps = 4, .progress = false,
+    return reel_fit_plan(.model = net, .loss = reel_fit_mse_loss, .steps = 4, .progress = false,
                          .optim = reel_adamw(reel_parameters(net)), .checkpoint = checkpoint,
-                         .loader = reel_loader_new(reel_dataset_of(x, y), .batch = 1024));
+                         .loader = reel_loader_new(reel_dataset_of(x, y), .batch_size = 1024));
 }
 
 TEST(a_memory_limit_splits_the_batch_for_good) {
@@ -79,7 +79,7 @@ TEST(a_memory_limit_splits_the_batch_for_good) {
 
 /* In step 5, after a validation of 3 batches. */
 static reel_tensor hanging_loss(void *model, reel_batch batch, reel_loss_details *details) {
-    if (++faults.calls < 8) return reel_class_loss(model, batch, details);
+    if (++faults.calls < 8) return reel_fit_class_loss(model, batch, details);
     watchers_wait = false;
     for (;;) pause();
 }
@@ -116,7 +116,7 @@ int fsync(int descriptor) { /* NOLINT(readability-inconsistent-declaration-param
 }
 
 static reel_tensor failing_loss(void *model, reel_batch batch, reel_loss_details *details) {
-    if (++faults.calls < 3) return reel_class_loss(model, batch, details);
+    if (++faults.calls < 3) return reel_fit_class_loss(model, batch, details);
     watchers_wait = false;
     reel_fail(REEL_ERROR_SHAPE, "not a picture");
     return NULL;
@@ -149,7 +149,7 @@ static reel_tensor compiling_loss(void *model, reel_batch batch, reel_loss_detai
         let_the_watchdog_look(30);
         watchers_wait = true;
     }
-    return reel_class_loss(model, batch, details);
+    return reel_fit_class_loss(model, batch, details);
 }
 
 /* A watchdog that bites ends this suite. */
@@ -219,7 +219,7 @@ TEST(a_rollback_leaves_out_the_bad_batch_and_lowers_the_rate) {
 
 /* A finite loss, whose gradient is not. */
 static reel_tensor treacherous_loss(void *model, reel_batch batch, reel_loss_details *details) {
-    reel_tensor loss = reel_class_loss(model, batch, details);
+    reel_tensor loss = reel_fit_class_loss(model, batch, details);
     return ++faults.calls == 2 ? reel_scale_gradient(loss, INFINITY) : loss;
 }
 
@@ -255,7 +255,7 @@ TEST(a_loss_scale_that_gives_up_rolls_back) {
 
 /* A spike in step 2, and a NaN that anomaly mode would report in step 5. */
 static reel_tensor worsening_loss(void *model, reel_batch batch, reel_loss_details *details) {
-    reel_tensor loss = reel_class_loss(model, batch, details);
+    reel_tensor loss = reel_fit_class_loss(model, batch, details);
     if (++faults.calls == 5) reel_fail(REEL_ERROR_NUMERIC, "a NaN");
     return faults.calls == 2 ? reel_add(loss, reel_scalar(100)) : loss;
 }

@@ -65,7 +65,7 @@ static void step_until(reel_telemetry telemetry, int64_t last) {
         reel_telemetry_step(telemetry, .loss = VECTOR((double)step));
 }
 
-static void run_four_steps(void) { step_until(reel_telemetry_new(.steps = 4, .every = 2), 4); }
+static void run_four_steps(void) { step_until(reel_telemetry_new(.steps = 4, .log_steps = 2), 4); }
 
 TEST(the_bar_shows_the_first_step_and_stays_after_the_last) {
     open_terminal(100, "xterm", "");
@@ -140,7 +140,7 @@ TEST(a_message_takes_the_place_of_the_bar) {
 TEST(a_bar_with_no_end_stays_when_its_scope_closes) {
     open_terminal(100, "xterm", "");
     reel_scope scope = reel_scope_open();
-    step_until(reel_telemetry_new(.every = 1), 1);
+    step_until(reel_telemetry_new(.log_steps = 1), 1);
     reel_scope_close(scope);
     const char *text = close_terminal();
     assert_holds(text, ERASE "step 1  loss 1.0000  ");
@@ -160,7 +160,7 @@ TEST(it_can_be_turned_off) {
 TEST(a_file_gets_plain_lines) {
     write_file("err", text_bytes("earlier\n"));
     send_stderr_to(open("err", O_WRONLY | O_APPEND));
-    reel_telemetry telemetry = reel_telemetry_new(.jsonl = "/dev/stderr", .every = 2);
+    reel_telemetry telemetry = reel_telemetry_new(.jsonl = "/dev/stderr", .log_steps = 2);
     step_until(telemetry, 3);
     reel_telemetry_scalar(telemetry, "accuracy", 0.5);
     reel_telemetry_finish(telemetry);

@@ -52,11 +52,11 @@ TEST(asking_for_the_norm_changes_nothing) {
     assert_null(reel_optim_last_grad_norm(other.optim));
 
     reel_use_rng(one.rng);
-    reel_step_report report = reel_take_step(ATTACH(&one, .retries = 0), .grad_norm = true);
+    reel_step_report report = reel_stepper_step(ATTACH(&one, .retries = 0), .grad_norm = true);
     assert_same_bits(report.grad_norm, norm);
     assert_same_bits(report.loss, loss);
     assert_same_run(&one, &other);
-    assert_null(reel_take_step(one.stepper).grad_norm);
+    assert_null(reel_stepper_step(one.stepper).grad_norm);
 }
 
 static size_t peak_of_a_step(rig *self) {
@@ -171,7 +171,7 @@ static int be_a_rank(void) {
 static int allocate(void) {
     reel_scope all = reel_scope_open();
     reel_use_device(test_device());
-    reel_evaluate(reel_rand(REEL_SHAPE(1 << 20), REEL_F32));
+    reel_materialize(reel_rand(REEL_SHAPE(1 << 20), REEL_F32));
     return reel_scope_close(all) != REEL_OK;
 }
 

@@ -43,9 +43,9 @@ static run new_run(const char *jsonl, const char *tensorboard) {
     reel_params_add(params, "w", self.w);
     self.sgd = reel_sgd(params, .lr = 0.125);
     reel_step_lr(self.sgd, 5, .gamma = 0.5);
-    self.telemetry =
-        reel_telemetry_new(.jsonl = jsonl, .tensorboard = tensorboard, .progress = false,
-                           .every = EVERY, .steps = LAST, .optim = self.sgd, .flops_per_sample = 7);
+    self.telemetry = reel_telemetry_new(.jsonl = jsonl, .tensorboard = tensorboard,
+                                        .progress = false, .log_steps = EVERY, .steps = LAST,
+                                        .optim = self.sgd, .flops_per_sample = 7);
     self.checkpoint = reel_checkpoint_new("run.h5", .model = params, .optim = self.sgd);
     reel_checkpoint_add_per_rank(self.checkpoint, "telemetry", self.telemetry);
     reel_checkpoint_resume(self.checkpoint);
@@ -61,7 +61,7 @@ static void train_until(const run *self, int64_t last) {
         reel_tensor loss = reel_mul(reel_square(self->w), reel_scalar(0.5));
         reel_backward(loss);
         reel_optim_step(self->sgd);
-        reel_telemetry_step(self->telemetry, .loss = loss, .samples = step, .waited = 0.25);
+        reel_telemetry_step(self->telemetry, .loss = loss, .samples = step, .data_wait = 0.25);
         if (step % 3 == 0) reel_telemetry_scalar(self->telemetry, "own", (double)step);
         reel_scope_close(scope);
     }
@@ -130,7 +130,7 @@ TEST(crc32c_gives_the_known_answers) {
 
 TEST(both_logs_hold_the_figures) {
     run self = logged_run();
-    reel_evaluate(reel_zeros(REEL_SHAPE(1 << 18), REEL_F32));
+    reel_materialize(reel_zeros(REEL_SHAPE(1 << 18), REEL_F32));
     finish_and_expect_whole_logs(self);
     assert_int_equal(reel_telemetry_steps(self.telemetry), LAST);
     assert_near(reel_telemetry_loss(self.telemetry), mean_loss(16, LAST), 1e-14);
@@ -168,7 +168,7 @@ TEST(the_norm_is_unscaled_and_unclipped_and_skips_are_counted) {
     reel_optim sgd = reel_sgd(params, .clip_norm = 1);
     reel_amp amp =
         reel_amp_new(.dtype = REEL_F32, .scaling = REEL_SCALING_DYNAMIC, .init_scale = 8);
-    reel_telemetry telemetry = reel_telemetry_new(LOGS, .every = 1, .optim = sgd, .amp = amp);
+    reel_telemetry telemetry = reel_telemetry_new(LOGS, .log_steps = 1, .optim = sgd, .amp = amp);
     for (int step = 1; step <= 3; step++) {
         reel_tensor slopes = VECTOR(3, step == 2 ? INFINITY : 4);
         reel_amp_backward(amp, reel_sum(reel_mul(w, slopes), REEL_ALL_AXES, false));
@@ -200,13 +200,13 @@ TEST(batches_weigh_by_their_counts_and_finishing_writes_the_rest) {
 static void make_slowly(void *context, int64_t index, reel_sample sample) {
     (void)context;
     usleep(10000);
-    reel_sample_set(sample, "x", reel_full(REEL_SHAPE(1), REEL_F32, (double)index + 7));
+    reel_sample_set(sample, "x", reel_full(REEL_SHAPE(1), (double)index + 7, REEL_F32));
 }
 
 /* A sleep never ends early, so these bounds hold on any machine. */
 TEST(the_wait_for_a_loader_is_measured) {
     reel_loader loader =
-        reel_loader_new(reel_dataset_from(4, make_slowly, NULL), .batch = 2, .prefetch = 0);
+        reel_loader_new(reel_dataset_from(4, make_slowly, NULL), .batch_size = 2, .prefetch = 0);
     reel_telemetry telemetry = reel_telemetry_new(LOGS);
     reel_telemetry_set_last_step(telemetry, 1);
     reel_batch batch = reel_telemetry_next(telemetry, loader);
@@ -265,21 +265,21 @@ TEST(odd_names_and_values_are_valid_in_both_logs) {
 }
 
 TEST(bad_input_is_named_and_counts_nothing) {
-    reel_telemetry_new(.every = 0);
-    assert_error(REEL_ERROR_ARGUMENT, "every", "not 0");
+    reel_telemetry_new(.log_steps = 0);
+    assert_error(REEL_ERROR_ARGUMENT, "log_steps", "not 0");
     reel_telemetry_new(.jsonl = "");
     assert_error(REEL_ERROR_ARGUMENT, "empty");
     reel_telemetry_new(.steps = -1);
     assert_error(REEL_ERROR_ARGUMENT, "last step", "-1");
     reel_telemetry_new(.optim = (reel_optim)VECTOR(1));
     assert_error(REEL_ERROR_HANDLE, "optimizer");
-    reel_telemetry telemetry = reel_telemetry_new(LOGS, .every = 1);
+    reel_telemetry telemetry = reel_telemetry_new(LOGS, .log_steps = 1);
     reel_telemetry_step(telemetry, .loss = VECTOR(1, 2));
     assert_error(REEL_ERROR_SHAPE, "one value", "not 2");
     reel_telemetry_step(telemetry, .samples = -2);
     assert_error(REEL_ERROR_ARGUMENT, "samples", "-2");
-    reel_telemetry_step(telemetry, .count = NAN);
-    assert_error(REEL_ERROR_ARGUMENT, "count");
+    reel_telemetry_step(telemetry, .flops = NAN);
+    assert_error(REEL_ERROR_ARGUMENT, "flops");
     reel_telemetry_scalars(telemetry, (reel_named_value[]){{"fine", 1}, {"loss", 1}}, 2);
     assert_error(REEL_ERROR_ARGUMENT, "\"loss\"", "another name");
     reel_telemetry_scalar(telemetry, NULL, 1);
@@ -472,7 +472,8 @@ TEST(a_pipe_that_closes_midway_warns_once) {
 
 TEST(a_pipe_that_is_not_read_holds_nothing_up) {
     int reading = open_pipe(), room = fcntl(reading, F_SETPIPE_SZ, 4096);
-    reel_telemetry telemetry = reel_telemetry_new(.jsonl = "pipe", .progress = false, .every = 1);
+    reel_telemetry telemetry =
+        reel_telemetry_new(.jsonl = "pipe", .progress = false, .log_steps = 1);
     for (int step = 0; step < room / 32; step++) reel_telemetry_step(telemetry);
     close(reading);
     assert_true(room > 0 && warnings == 1 && strstr(last_warning, "reader lags"));

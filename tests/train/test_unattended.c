@@ -132,9 +132,9 @@ TEST(handlers_come_only_when_asked_for_and_go_with_their_scope) {
     assert_true(is_handled_by(SIGUSR1, hear));
 
     reel_scope outer = reel_scope_open();
-    reel_stop stop = reel_stop_new(.signals = true);
+    reel_stop stop = reel_stop_new(.catch_signals = true);
     reel_scope inner = reel_scope_open();
-    reel_stop_new(.signals = true);
+    reel_stop_new(.catch_signals = true);
     reel_scope_close(inner);
     raise(SIGTERM);
     assert_false(reel_stop_due(stop));
@@ -147,7 +147,7 @@ TEST(handlers_come_only_when_asked_for_and_go_with_their_scope) {
     raise(SIGUSR1);
     assert_int_equal(heard, SIGUSR1);
     assert_true(is_handled_by(SIGTERM, SIG_IGN) && is_handled_by(SIGPIPE, SIG_DFL));
-    assert_false(reel_stop_due(reel_stop_new(.signals = true)));
+    assert_false(reel_stop_due(reel_stop_new(.catch_signals = true)));
     signal(SIGTERM, before);
     reel_stop_request(deaf);
     assert_true(reel_stop_due(deaf));

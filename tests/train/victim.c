@@ -162,10 +162,10 @@ int main(int argc, char **argv) {
     signal(SIGPIPE, SIG_DFL);
     reel_scope all = reel_scope_open();
     reel_join_world(.timeout = 120);
-    reel_stop stop = reel_stop_new(.signals = true, .budget_seconds = 10 * HOUR);
+    reel_stop stop = reel_stop_new(.catch_signals = true, .budget_seconds = 10 * HOUR);
     reel_dataset set = reel_dataset_of(reel_randn(REEL_SHAPE(50, 4), REEL_F32),
                                        reel_randint(REEL_SHAPE(50), 0, 3));
-    run self = {.data = reel_loader_new(set, .batch = 8, .shuffle = true)};
+    run self = {.data = reel_loader_new(set, .batch_size = 8, .shuffle = true)};
     reel_choice choice = choose(argv[1], &self);
     build(&self, reel_choice_precision(choice));
     reel_checkpoint checkpoint = reel_checkpoint_new(

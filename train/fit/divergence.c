@@ -10,7 +10,7 @@ void rl_fit_watch_loss(rl_fit *run, const reel_step_report *report) {
     if (!report->loss || !report->applied) return;
     reel_tensor first = reel_slot_get(run->first_bad_step);
     first =
-        first ? reel_to_device(first, report->device) : reel_full(REEL_NO_DIMS, REEL_F64, INFINITY);
+        first ? reel_to_device(first, report->device) : reel_full(REEL_NO_DIMS, INFINITY, REEL_F64);
     reel_tensor sound = reel_lt(reel_abs(report->loss), reel_scalar(run->o.max_loss));
     reel_slot_set(run->first_bad_step,
                   reel_where(sound, first, reel_minimum(first, reel_integer(run->at.step))));
@@ -36,7 +36,7 @@ int64_t rl_fit_find_divergence(rl_fit *run, bool in_weights_too) {
     for (int i = 0; in_weights_too && isinf(first) && i < run->optim_count; i++)
         if (!has_finite_weights(run->optims[i])) first = (double)(run->at.step + 1);
     reel_use_device(REEL_CPU);
-    first = reel_item(reel_all_reduce(reel_full(REEL_NO_DIMS, REEL_F64, first), REEL_COMBINE_MIN));
+    first = reel_item(reel_all_reduce(reel_full(REEL_NO_DIMS, first, REEL_F64), REEL_COMBINE_MIN));
     reel_scope_close(scope);
     return isfinite(first) ? (int64_t)first : 0;
 }

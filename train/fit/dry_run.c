@@ -20,7 +20,7 @@ static size_t try_step(rl_fit *run, reel_device device) {
     reel_scope scope = reel_scope_open();
     reel_reset_peak_memory(device);
     reel_watchdog_step(run->o.watchdog, 1);
-    reel_step_report report = reel_take_step(run->stepper);
+    reel_step_report report = reel_stepper_step(run->stepper);
     size_t peak = reel_memory(device, REEL_MEMORY_PEAK);
     if (report.loss && reel_ok()) run->result.loss = reel_item(report.loss);
     run->result.micro_batches = report.micro_batches;

@@ -22,7 +22,7 @@ static void share_among_ranks(const rl_fit *run) {
 static void prepare_to_train(rl_fit *run) {
     const reel_fit_options *o = &run->o;
     run->telemetry = reel_telemetry_new(.jsonl = o->jsonl, .tensorboard = o->tensorboard,
-                                        .progress = o->progress, .every = o->log_steps,
+                                        .progress = o->progress, .log_steps = o->log_steps,
                                         .steps = last_step(o), .optim = o->optim, .amp = o->amp);
     if (o->train_metrics) reel_metrics_reset(o->train_metrics);
     if (o->restore_best) rl_fit_make_best_weights(run);

@@ -50,7 +50,7 @@ static void follow_validation(rl_fit *run) {
     run->at.validated_step = run->at.step;
     run->result.validated = true;
     report_metrics(run, "validation", run->o.metrics);
-    if (run->o.plateau) reel_plateau_step(run->o.optim, run->at.last);
+    if (run->o.plateau) reel_plateau_lr_step(run->o.optim, run->at.last);
     rl_fit_call(
         run, run->o.on_validation,
         (reel_fit_event){.metrics = run->o.metrics, .improved = run->at.best_step == run->at.step});

@@ -13,12 +13,12 @@ static bool run_model(void *model, reel_batch batch, reel_loss_details *details)
 }
 
 /* No class is ignored, since the count would then be wrong. */
-reel_tensor reel_class_loss(void *model, reel_batch batch, reel_loss_details *details) {
+reel_tensor reel_fit_class_loss(void *model, reel_batch batch, reel_loss_details *details) {
     run_model(model, batch, details);
     return reel_cross_entropy(details->output, batch.y, .ignore_index = INT64_MIN);
 }
 
-reel_tensor reel_token_loss(void *model, reel_batch batch, reel_loss_details *details) {
+reel_tensor reel_fit_token_loss(void *model, reel_batch batch, reel_loss_details *details) {
     reel_tensor counted = reel_sum(reel_ne(batch.y, reel_integer(IGNORED)), REEL_ALL_AXES, false);
     reel_copy_out(counted, &details->count, REEL_I64, NULL);
     run_model(model, batch, details);
@@ -28,7 +28,7 @@ reel_tensor reel_token_loss(void *model, reel_batch batch, reel_loss_details *de
     return reel_cross_entropy(details->output, details->target, .ignore_index = IGNORED);
 }
 
-reel_tensor reel_squared_loss(void *model, reel_batch batch, reel_loss_details *details) {
+reel_tensor reel_fit_mse_loss(void *model, reel_batch batch, reel_loss_details *details) {
     run_model(model, batch, details);
     return reel_mse_loss(details->output, batch.y);
 }

@@ -71,7 +71,7 @@ static void check_plateau(reel_optim optim) {
     reel_scope scope = reel_scope_open();
     reel_snapshot before = reel_snapshot_new();
     reel_snapshot_add(before, optim);
-    reel_plateau_step(optim, 0);
+    reel_plateau_lr_step(optim, 0);
     reel_snapshot_restore(before);
     reel_scope_close(scope);
 }

@@ -89,8 +89,7 @@ static void follow_step(rl_fit *run, const reel_step_report *report, double flop
     rl_fit_watch_loss(run, report);
     reel_watchdog_phase(run->o.watchdog, "logging");
     reel_telemetry_step(run->telemetry, .loss = report->loss, .samples = report->samples,
-                        .count = (double)report->count, .flops = flops,
-                        .waited = report->data_wait);
+                        .count = report->count, .flops = flops, .data_wait = report->data_wait);
     rl_fit_call(run, run->o.on_step, (reel_fit_event){.report = *report});
 }
 
@@ -103,7 +102,7 @@ bool rl_fit_step(rl_fit *run) {
     reel_scope scope = reel_scope_open();
     reel_step_report report = rl_fit_leaves_out(run, run->at.step + 1)
                                   ? leave_out_step(run, epoch)
-                                  : reel_take_step(run->stepper);
+                                  : reel_stepper_step(run->stepper);
     bool succeeded = reel_ok();
     if (succeeded) {
         run->at.step++;

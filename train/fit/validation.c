@@ -39,7 +39,7 @@ static bool add_batches(const rl_fit *run, int64_t batches) {
         reel_watchdog_step(run->o.watchdog, run->at.step);
         reel_watchdog_phase(run->o.watchdog, "validation");
         reel_scope scope = reel_scope_open();
-        if (i < batches) reel_take_step(stepper);
+        if (i < batches) reel_stepper_step(stepper);
         reel_scope_close(scope);
     }
     return true;

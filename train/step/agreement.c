@@ -23,7 +23,7 @@ static int64_t greatest(int64_t own, int64_t most) {
 void rl_agree_on_failure(reel_failure *failure) {
     int64_t ranks = reel_world_size(), claim = failure->remedy * ranks + ranks - failure->rank;
     bool is_cause = failure->status != REEL_ERROR_RANKS;
-    int64_t winner = greatest(is_cause ? claim : 0, (REEL_GIVE_UP + 1) * ranks);
+    int64_t winner = greatest(is_cause ? claim : 0, (REEL_REMEDY_GIVE_UP + 1) * ranks);
     if (winner == 0) return;
     bool wins = is_cause && winner == claim;
     double status = reel_sum_over_ranks(wins ? failure->status : 0);
@@ -36,6 +36,6 @@ void rl_agree_on_failure(reel_failure *failure) {
 }
 
 reel_remedy rl_agree_on_remedy(reel_remedy own) {
-    reel_remedy gravest = (reel_remedy)greatest(own, REEL_GIVE_UP);
-    return reel_ok() ? gravest : REEL_GIVE_UP;
+    reel_remedy gravest = (reel_remedy)greatest(own, REEL_REMEDY_GIVE_UP);
+    return reel_ok() ? gravest : REEL_REMEDY_GIVE_UP;
 }

@@ -41,8 +41,8 @@ static void count_pass(rl_step *step, const reel_pass *pass) {
     if (!pass->loss || count == 0) return;
     reel_tensor so_far = reel_slot_get(step->stepper->loss), mean = pass->loss;
     if (so_far)
-        mean = reel_evaluate(reel_add(share_of(so_far, before, before + count),
-                                      share_of(mean, count, before + count)));
+        mean = reel_materialize(reel_add(share_of(so_far, before, before + count),
+                                         share_of(mean, count, before + count)));
     reel_slot_set(step->stepper->loss, mean);
 }
 

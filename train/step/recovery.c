@@ -64,11 +64,11 @@ static reel_remedy remedy_for(const rl_step *step, reel_status status) {
     const reel_stepper_options *o = &step->stepper->options;
     if (status == REEL_ERROR_MEMORY && o->split && step->pass_size > 1 &&
         step->stepper->micro_batches <= RL_MAX_MICRO_BATCHES / 2)
-        return REEL_SPLIT;
+        return REEL_REMEDY_SPLIT;
     if (status == REEL_ERROR_MEMORY && o->cpu_fallback &&
         step->report.device.kind != REEL_DEVICE_CPU)
-        return REEL_MOVE_TO_CPU;
-    return may_heal(status) && step->retries < o->retries ? REEL_RETRY : REEL_GIVE_UP;
+        return REEL_REMEDY_MOVE_TO_CPU;
+    return may_heal(status) && step->retries < o->retries ? REEL_REMEDY_RETRY : REEL_REMEDY_GIVE_UP;
 }
 
 static double backoff_for(const rl_step *step) {
@@ -83,13 +83,14 @@ static reel_remedy ask_callback(const recovery *self) {
     if (!o->on_error || !self->step->before) return self->failure.remedy;
     reel_scope scope = reel_scope_open();
     reel_remedy answer = o->on_error(o->error_context, &self->failure);
-    RL_REQUIRE(answer == self->failure.remedy || answer == REEL_RETRY ||
-                   answer == REEL_SKIP_BATCH || answer == REEL_GIVE_UP,
+    RL_REQUIRE(answer == self->failure.remedy || answer == REEL_REMEDY_RETRY ||
+                   answer == REEL_REMEDY_SKIP_BATCH || answer == REEL_REMEDY_GIVE_UP,
                REEL_ERROR_ARGUMENT,
-               "the error callback must return failure->remedy, REEL_RETRY, REEL_SKIP_BATCH or "
-               "REEL_GIVE_UP, not %d",
+               "the error callback must return failure->remedy, REEL_REMEDY_RETRY, "
+               "REEL_REMEDY_SKIP_BATCH or "
+               "REEL_REMEDY_GIVE_UP, not %d",
                (int)answer);
-    if (reel_scope_close(scope) != REEL_OK) answer = REEL_GIVE_UP;
+    if (reel_scope_close(scope) != REEL_OK) answer = REEL_REMEDY_GIVE_UP;
     reel_clear_error();
     return answer;
 }
@@ -100,9 +101,9 @@ static reel_remedy decide(recovery *self) {
     if (!reel_ok()) self->obstacle = "the ranks are out of step";
     reel_clear_error();
     undo(self);
-    if (self->obstacle) self->failure.remedy = REEL_GIVE_UP;
+    if (self->obstacle) self->failure.remedy = REEL_REMEDY_GIVE_UP;
     reel_remedy remedy = ask_callback(self);
-    if (self->obstacle) remedy = REEL_GIVE_UP;
+    if (self->obstacle) remedy = REEL_REMEDY_GIVE_UP;
     if (together) remedy = rl_agree_on_remedy(remedy);
     reel_clear_error();
     return remedy;
@@ -169,22 +170,22 @@ static void give_up(const recovery *self) {
 bool rl_recover(rl_step *step) {
     recovery self = {step, step->stepper, .obstacle = step->before ? NULL : ""};
     rl_stash_error(&self.error);
-    self.failure =
-        (reel_failure){.status = self.error.status,
-                       .message = self.error.message,
-                       .rank = reel_world_rank(),
-                       .attempt = step->report.attempts,
-                       .in_data = step->stage == RL_READING,
-                       .remedy = step->before ? remedy_for(step, self.error.status) : REEL_GIVE_UP,
-                       .wait = backoff_for(step)};
+    self.failure = (reel_failure){.status = self.error.status,
+                                  .message = self.error.message,
+                                  .rank = reel_world_rank(),
+                                  .attempt = step->report.attempts,
+                                  .in_data = step->stage == RL_READING,
+                                  .remedy = step->before ? remedy_for(step, self.error.status)
+                                                         : REEL_REMEDY_GIVE_UP,
+                                  .wait = backoff_for(step)};
     reel_remedy remedy = decide(&self);
     if (self.failure.status == REEL_ERROR_MEMORY) reel_empty_cache(step->report.device);
     switch (remedy) {
-    case REEL_RETRY: back_off(&self); return true;
-    case REEL_SPLIT: split(step->stepper); return true;
-    case REEL_MOVE_TO_CPU: move_to_cpu(step); return true;
-    case REEL_SKIP_BATCH: skip_batches(&self); break;
-    case REEL_GIVE_UP: give_up(&self); break;
+    case REEL_REMEDY_RETRY: back_off(&self); return true;
+    case REEL_REMEDY_SPLIT: split(step->stepper); return true;
+    case REEL_REMEDY_MOVE_TO_CPU: move_to_cpu(step); return true;
+    case REEL_REMEDY_SKIP_BATCH: skip_batches(&self); break;
+    case REEL_REMEDY_GIVE_UP: give_up(&self); break;
     }
     step->stepper->micro_batches = step->micro_batches; /* splitting did not help */
     return false;

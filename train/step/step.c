@@ -36,7 +36,7 @@ static void warn_if_split_matters(const rl_step *step) {
                dropout ? "random numbers, such as dropout's, are drawn for each micro-batch" : "");
 }
 
-static void check_state(const rl_stepper *self, const reel_step_options *asked) {
+static void check_state(const rl_stepper *self, const reel_stepper_step_options *asked) {
     RL_REQUIRE(self->micro_batches >= 1 && self->micro_batches <= RL_MAX_MICRO_BATCHES,
                REEL_ERROR_FORMAT, "the stepper was restored to %" PRId64 " micro-batches",
                self->micro_batches);
@@ -59,17 +59,18 @@ static void run(rl_step *step) {
     reel_scope_close(scope);
 }
 
-reel_step_report reel_take_step_with(reel_stepper stepper, const reel_step_options *options) {
-    RL_READ_OPTIONS(reel_step_options, asked, REEL_NO_DEFAULTS_, options);
+reel_step_report reel_stepper_step_with(reel_stepper stepper,
+                                        const reel_stepper_step_options *options) {
+    RL_READ_OPTIONS(reel_stepper_step_options, asked, REEL_NO_DEFAULTS_, options);
     rl_stepper *self = rl_lookup(stepper, &rl_stepper_class);
     if (!self) return (reel_step_report){.loss = rl_invalid};
     check_state(self, &asked);
     reel_optim optim = self->options.optim;
     int64_t steps = optim ? reel_optim_steps(optim) : 0;
     rl_step step = {self, .stage = RL_UPDATING};
-    if (asked.grad_norm && optim) reel_optim_measure(optim, true);
+    if (asked.grad_norm && optim) reel_optim_track_grad_norm(optim, true);
     run(&step);
-    if (asked.grad_norm && optim) reel_optim_measure(optim, false);
+    if (asked.grad_norm && optim) reel_optim_track_grad_norm(optim, false);
 
     reel_step_report report = step.report;
     report.applied = optim && reel_optim_steps(optim) > steps;
@@ -80,4 +81,4 @@ reel_step_report reel_take_step_with(reel_stepper stepper, const reel_step_optio
     return report;
 }
 
-RL_DEFINE_DEFAULTS(reel_step_defaults, reel_step_options, REEL_NO_DEFAULTS_)
+RL_DEFINE_DEFAULTS(reel_stepper_step_defaults, reel_stepper_step_options, REEL_NO_DEFAULTS_)

@@ -8,7 +8,7 @@
 
 rl_interval rl_interval_new(void) {
     reel_scope scope = reel_scope_open();
-    reel_tensor zero = reel_evaluate(reel_zeros(REEL_NO_DIMS, REEL_F64));
+    reel_tensor zero = reel_materialize(reel_zeros(REEL_NO_DIMS, REEL_F64));
     rl_interval self = {reel_ok() ? zero : NULL, .rank = reel_world_rank()};
     reel_retain(self.loss_sum);
     reel_scope_close(scope);
@@ -56,11 +56,11 @@ static void add_loss(rl_interval *self, reel_tensor loss, double count) {
 
 /* The mean of nothing is NaN, and must not spoil the sum. */
 void rl_interval_add(rl_interval *self, const reel_telemetry_work *work) {
-    if (work->loss && work->count > 0) add_loss(self, work->loss, work->count);
+    if (work->loss && work->count > 0) add_loss(self, work->loss, (double)work->count);
     if (!reel_ok()) return;
     self->samples += (double)work->samples;
     self->flops += work->flops;
-    self->waited += work->waited;
+    self->waited += work->data_wait;
 }
 
 void rl_interval_end_step(rl_interval *self) {

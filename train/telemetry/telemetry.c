@@ -12,12 +12,12 @@
 enum { NOT_OPENED = -1 };
 
 static bool is_due(const rl_telemetry *self, int64_t step) {
-    return step % self->options.every == 0 || step == self->options.steps;
+    return step % self->options.log_steps == 0 || step == self->options.steps;
 }
 
 /* The norm costs a pass over the gradients, so only a step that may end a line takes it. */
 static void measure_next_step(const rl_telemetry *self, bool enabled) {
-    if (self->options.optim) reel_optim_measure(self->options.optim, enabled);
+    if (self->options.optim) reel_optim_track_grad_norm(self->options.optim, enabled);
 }
 
 static void sync_logs(rl_telemetry *self) {
@@ -65,8 +65,9 @@ static bool check_options(const reel_telemetry_options *options) {
     /* These fail for a handle that is stale or of another kind. */
     if (options->optim) reel_optim_steps(options->optim);
     if (options->amp) reel_amp_skipped(options->amp);
-    return RL_REQUIRE(options->every >= 1, REEL_ERROR_ARGUMENT,
-                      "telemetry's every must be at least 1, not %" PRId64, options->every) &&
+    return RL_REQUIRE(options->log_steps >= 1, REEL_ERROR_ARGUMENT,
+                      "telemetry's log_steps must be at least 1, not %" PRId64,
+                      options->log_steps) &&
            check_last_step(options->steps) &&
            check_amount("flops_per_sample", options->flops_per_sample) &&
            (!options->jsonl || rl_check_path(options->jsonl)) &&
@@ -130,10 +131,10 @@ void reel_telemetry_set_last_step(reel_telemetry telemetry, int64_t step) {
 
 static void add_work(rl_telemetry *self, const reel_telemetry_work *given) {
     RL_READ_OPTIONS(reel_telemetry_work, work, REEL_TELEMETRY_WORK_DEFAULTS_, given);
-    if (work.count < 0) work.count = (double)work.samples;
+    if (work.count < 0) work.count = work.samples;
     if (work.flops == 0) work.flops = (double)work.samples * self->options.flops_per_sample;
-    if (check_amount("samples", (double)work.samples) && check_amount("count", work.count) &&
-        check_amount("flops", work.flops) && check_amount("waited", work.waited) &&
+    if (check_amount("samples", (double)work.samples) && check_amount("flops", work.flops) &&
+        check_amount("data_wait", work.data_wait) &&
         RL_REQUIRE(!work.loss || reel_numel(work.loss) == 1, REEL_ERROR_SHAPE,
                    "telemetry's loss must be one value, not %" PRId64, reel_numel(work.loss)))
         rl_interval_add(&self->interval, &work);

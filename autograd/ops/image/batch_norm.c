@@ -33,7 +33,7 @@ static rl_channel_norm describe(const reel_op_call *call, rl_view x) {
 
 static bool spans_ranks(const reel_op_call *call) {
     const reel_batch_norm_options *options = call->attrs;
-    return options->training && options->synchronised && rl_other_ranks &&
+    return options->training && options->synchronized && rl_other_ranks &&
            !rl_settings_now()->rehearsing;
 }
 
@@ -149,7 +149,7 @@ static void batch_norm_backward(reel_op_call *call) {
 static void batch_norm_twin(reel_op_call *call) {
     const reel_batch_norm_options *options = call->attrs;
     if (!RL_REQUIRE(!spans_ranks(call), REEL_ERROR_GRADIENT,
-                    "synchronised batch norm has no second derivative"))
+                    "synchronized batch norm has no second derivative"))
         return;
     int rank = call->in_shape[X].rank;
     reel_tensor x = rl_widen(call->in[X]), g = rl_widen(call->grad_out[Y]);

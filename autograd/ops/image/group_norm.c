@@ -59,7 +59,8 @@ static void grouped_backward(reel_op_call *call) {
     int64_t group = group_size(self, &call->in_shape[X]);
     reel_tensor x = rl_widen(rl_in_channels_last(call->in[X]));
     rl_norm_statistics used = {group, call->out[MEAN], call->out[INVERSE_STD]};
-    if (reel_grad_enabled()) used = rl_statistics_from(rl_find_moments(x, group), group, self->eps);
+    if (reel_is_grad_enabled())
+        used = rl_statistics_from(rl_find_moments(x, group), group, self->eps);
     rl_norm_gradients(call, x, rl_widen(call->grad_out[Y]), used);
 }
 

@@ -79,8 +79,8 @@ static reel_tensor against_classes(reel_tensor logits, reel_tensor target,
         double each = o->label_smoothing / (double)reel_size(logits, self.axis);
         spread = peak ? times(each, self.class_weights) : reel_scalar(each);
         peak = peak ? times(kept, peak)
-                    : reel_full(reel_shape_of(self.classes),
-                                rl_compute_dtype(reel_dtype_of(logits)), kept);
+                    : reel_full(reel_shape_of(self.classes), kept,
+                                rl_compute_dtype(reel_dtype_of(logits)));
     }
     reel_tensor losses = rl_cross_entropy(logits, self.classes, peak, spread);
     return reduce_rows(&self, if_counted(&self, losses), o->reduction);

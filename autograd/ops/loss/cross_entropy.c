@@ -40,7 +40,7 @@ static void add_even_spread(reel_op_call *call, int axis) {
 /* A copy: a view would count as pinning all its storage, and cut the programs that read it short.
  */
 static reel_tensor piece_of(reel_tensor x, int axis, int64_t first, int64_t width) {
-    return reel_evaluate(rl_copy(reel_slice(x, axis, first, first + width, 1)));
+    return reel_materialize(rl_copy(reel_slice(x, axis, first, first + width, 1)));
 }
 
 /* The terms of a sum are stored in f32, so many logits are taken a few classes at a time. */

@@ -49,14 +49,14 @@ static reel_tensor sweep(const reel_op_call *call, reel_tensor start, int direct
     reel_shape shape = reel_shape_of(emissions);
     reel_dtype dtype = reel_dtype_of(emissions);
     reel_tensor cannot_skip =
-        reel_evaluate(reel_eq(shifted(classes, 0), shifted(classes, -2 * direction)));
+        reel_materialize(reel_eq(shifted(classes, 0), shifted(classes, -2 * direction)));
     reel_tensor all = rl_empty(dtype, rl_row_major(&shape));
-    reel_tensor frame = reel_full(reel_shape_of(classes), dtype, -INFINITY);
+    reel_tensor frame = reel_full(reel_shape_of(classes), -INFINITY, dtype);
     reel_assign(shifted(frame, 0), certain_of(start, classes, dtype));
     for (int64_t i = 0; i < shape.dim[0] && reel_ok(); i++) {
         int64_t t = direction > 0 ? i : shape.dim[0] - 1 - i;
         reel_scope scope = rl_scope_enter();
-        reel_tensor arrived = reel_evaluate(arrivals(frame, cannot_skip, direction));
+        reel_tensor arrived = reel_materialize(arrivals(frame, cannot_skip, direction));
         reel_assign(reel_select(all, 0, t), arrived);
         reel_assign(shifted(frame, 0), reel_add(arrived, reel_select(emissions, 0, t)));
         rl_scope_leave(scope);
@@ -138,7 +138,7 @@ static reel_tensor classes_of_states(reel_tensor targets, const lengths *sizes, 
     }
     reel_tensor index = reel_from_array(places, REEL_SHAPE(batch * width), REEL_I64);
     free(places);
-    reel_tensor list[] = {reel_full(REEL_SHAPE(1), REEL_I64, (double)blank),
+    reel_tensor list[] = {reel_full(REEL_SHAPE(1), (double)blank, REEL_I64),
                           reel_flatten(rl_on_device(targets, rl_default_device()), 0)};
     return reel_reshape(reel_index_select(reel_cat(list, RL_COUNT(list), 0), 0, index),
                         REEL_SHAPE(batch, width));

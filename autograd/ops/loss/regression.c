@@ -8,7 +8,7 @@ static reel_tensor difference(reel_tensor prediction, reel_tensor target) {
     return reel_sub(prediction, target);
 }
 
-static reel_tensor weighted(reel_tensor losses, const reel_loss_options *o) {
+static reel_tensor weighted(reel_tensor losses, const reel_regression_loss_options *o) {
     if (!o->weight) return rl_reduce_losses(losses, o->reduction);
     reel_tensor weight = rl_fit_to(losses, o->weight, ".weight");
     return rl_reduce_by_shares(rl_weigh(weight, losses), o->reduction, weight);
@@ -29,19 +29,19 @@ RL_OP(mse_loss, .forward = mse_loss_forward, .backward = mse_loss_backward,
       .saves = {RL_A | RL_B, RL_A | RL_B});
 
 reel_tensor reel_mse_loss_with(reel_tensor prediction, reel_tensor target,
-                               const reel_loss_options *options) {
-    RL_READ_OPTIONS(reel_loss_options, o, REEL_NO_DEFAULTS_, options);
+                               const reel_regression_loss_options *options) {
+    RL_READ_OPTIONS(reel_regression_loss_options, o, REEL_NO_DEFAULTS_, options);
     RL_LOSS("mse_loss", prediction, target,
             weighted(RL_APPLY(mse_loss, NULL, 1, prediction, target), &o));
 }
 
 reel_tensor reel_l1_loss_with(reel_tensor prediction, reel_tensor target,
-                              const reel_loss_options *options) {
-    RL_READ_OPTIONS(reel_loss_options, o, REEL_NO_DEFAULTS_, options);
+                              const reel_regression_loss_options *options) {
+    RL_READ_OPTIONS(reel_regression_loss_options, o, REEL_NO_DEFAULTS_, options);
     RL_LOSS("l1_loss", prediction, target, weighted(reel_abs(difference(prediction, target)), &o));
 }
 
-RL_DEFINE_DEFAULTS(reel_loss_defaults, reel_loss_options, REEL_NO_DEFAULTS_)
+RL_DEFINE_DEFAULTS(reel_regression_loss_defaults, reel_regression_loss_options, REEL_NO_DEFAULTS_)
 
 static reel_tensor mape(reel_tensor prediction, reel_tensor target,
                         const reel_mape_loss_options *o) {

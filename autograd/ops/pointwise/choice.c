@@ -46,7 +46,7 @@ static reel_tensor number_like(reel_tensor x, double value, const char *what) {
     if (!RL_REQUIRE(is_in_range(value, dtype), REEL_ERROR_ARGUMENT,
                     "%s is %g, which %s cannot hold", what, value, reel_dtype_name(dtype)))
         return rl_invalid;
-    return reel_full(REEL_NO_DIMS, dtype, value);
+    return reel_full(REEL_NO_DIMS, value, dtype);
 }
 
 static reel_tensor masked_fill(reel_tensor x, reel_tensor mask, double value) {
@@ -104,8 +104,8 @@ reel_tensor reel_clamp(reel_tensor x, double min, double max) {
 
 static reel_tensor saturated(reel_tensor x, double value) {
     double limit = largest_finite(reel_dtype_of(x));
-    return reel_full(REEL_NO_DIMS, reel_dtype_of(x),
-                     isfinite(value) ? fmin(fmax(value, -limit), limit) : value);
+    return reel_full(REEL_NO_DIMS, isfinite(value) ? fmin(fmax(value, -limit), limit) : value,
+                     reel_dtype_of(x));
 }
 
 static reel_tensor nan_to_num(reel_tensor x, const reel_nan_to_num_options *o) {

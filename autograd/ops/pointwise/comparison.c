@@ -59,4 +59,11 @@ reel_tensor reel_isclose_with(reel_tensor a, reel_tensor b, const reel_isclose_o
     return RL_APPLY(isclose, &chosen, 1, a, b);
 }
 
+bool reel_allclose_with(reel_tensor a, reel_tensor b, const reel_isclose_options *options) {
+    reel_scope scope = rl_scope_enter();
+    double all = reel_item(reel_all(reel_isclose_with(a, b, options), REEL_ALL_AXES, false));
+    rl_scope_leave(scope);
+    return all == 1;
+}
+
 RL_DEFINE_DEFAULTS(reel_isclose_defaults, reel_isclose_options, REEL_ISCLOSE_DEFAULTS_)

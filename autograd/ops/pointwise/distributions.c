@@ -41,7 +41,7 @@ static reel_tensor uniform(reel_shape shape, reel_dtype dtype, double low, doubl
     return reel_clamp(rl_in_dtype(x, dtype), first, fmax(first, just_below(end, dtype)));
 }
 
-reel_tensor reel_uniform(reel_shape shape, reel_dtype dtype, double low, double high) {
+reel_tensor reel_uniform(reel_shape shape, double low, double high, reel_dtype dtype) {
     return draw("uniform", uniform, shape, dtype, low, high);
 }
 
@@ -54,7 +54,7 @@ static reel_tensor normal(reel_shape shape, reel_dtype dtype, double mean, doubl
     return rl_in_dtype(reel_fma(z, reel_scalar(std), reel_scalar(mean)), dtype);
 }
 
-reel_tensor reel_normal(reel_shape shape, reel_dtype dtype, double mean, double std) {
+reel_tensor reel_normal(reel_shape shape, double mean, double std, reel_dtype dtype) {
     return draw("normal", normal, shape, dtype, mean, std);
 }
 

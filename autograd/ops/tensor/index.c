@@ -122,7 +122,7 @@ static reel_tensor scatter(reel_tensor x, int given_axis, reel_tensor index, ree
     for (int i = 0; i < values.layout.shape.rank; i++)
         if (reel_size(source, i) > reel_size(index, i))
             source = reel_slice(source, i, 0, reel_size(index, i), 1);
-    reel_tensor nothing = reel_full(REEL_NO_DIMS, dtype, -0.0);
+    reel_tensor nothing = reel_full(REEL_NO_DIMS, -0.0, dtype);
     return reel_scatter_add(reel_where(hit, nothing, x), axis, index,
                             reel_where(is_last_write(index, axis), source, nothing));
 }

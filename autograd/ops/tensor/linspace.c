@@ -5,7 +5,7 @@ reel_tensor reel_linspace(double start, double end, int64_t count, reel_dtype dt
     if (!RL_REQUIRE(count >= 0, REEL_ERROR_ARGUMENT,
                     "linspace: count must be at least 0, not %" PRId64, count))
         return rl_invalid;
-    if (count <= 1) return reel_full(REEL_SHAPE(count), dtype, start);
+    if (count <= 1) return reel_full(REEL_SHAPE(count), start, dtype);
     reel_scope scope = rl_scope_enter();
     reel_tensor step = reel_scalar((end - start) / (double)(count - 1));
     reel_tensor place = reel_arange(count, REEL_F64);

@@ -116,7 +116,7 @@ static void matmul_backward(reel_op_call *call) {
         return;
     }
     rl_product_size size = {s.k, s.n, leading_count(*left, 1)};
-    if (reel_grad_enabled())
+    if (reel_is_grad_enabled())
         call->grad_in[1] = reel_reshape(rl_summed_product(a, g, size), *right);
     else
         write_shared_gradient(call, g, size);

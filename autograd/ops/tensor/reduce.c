@@ -158,3 +158,6 @@ reel_tensor reel_all(reel_tensor x, reel_axes axes, bool keep_dims) {
     RL_COMPOSITE("all", x,
                  reel_eq(reel_sum(reel_eq(x, reel_integer(0)), axes, keep_dims), reel_integer(0)));
 }
+
+reel_tensor reel_sum_all(reel_tensor x) { return reel_sum(x, REEL_ALL_AXES, false); }
+reel_tensor reel_mean_all(reel_tensor x) { return reel_mean(x, REEL_ALL_AXES, false); }

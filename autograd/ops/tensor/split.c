@@ -34,7 +34,7 @@ static void split_backward(reel_op_call *call) {
     const cutting *self = call->attrs;
     rl_layout layout = rl_ordered_as(&self->whole.shape, &self->whole);
     call->grad_in[0] =
-        !reel_grad_enabled() && lie_joined(call->grad_out, call->outputs, self->at, layout)
+        !reel_is_grad_enabled() && lie_joined(call->grad_out, call->outputs, self->at, layout)
             ? rl_restride(call->grad_out[0], layout, 0)
             : rl_join(call->grad_out, call->outputs, self->at, layout);
 }

@@ -175,8 +175,8 @@ static void add_gradients(const block *b, reel_op_call *call) {
     reel_tensor *grad = call->grad_in, d_out = rl_widen(at_queries(b, call->grad_out[RL_OUT]));
     reel_tensor kept = b->how->dropout > 0 ? kept_by_dropout(b) : NULL;
     reel_tensor weights =
-        reel_evaluate(reel_div(reel_exp(reel_sub(find_scores(b), output_at(b, RL_MAX_SCORE))),
-                               output_at(b, RL_WEIGHT_SUM)));
+        reel_materialize(reel_div(reel_exp(reel_sub(find_scores(b), output_at(b, RL_MAX_SCORE))),
+                                  output_at(b, RL_WEIGHT_SUM)));
     if (grad[RL_V])
         add_into(at_keys(b, grad[RL_V]), for_each_key(b, dropped(b, kept, weights), d_out));
     reel_tensor delta = reel_sum(reel_mul(d_out, output_at(b, RL_OUT)), REEL_AXES(3), true);

@@ -7,10 +7,11 @@ static bool check_lookup(reel_tensor index, reel_shape table, int64_t padding) {
                       "the index must hold integers, not %s", reel_dtype_name(dtype)) &&
            RL_REQUIRE(table.rank == 2, REEL_ERROR_SHAPE, "the weight must be [V, D], not %s",
                       RL_SHAPE_TEXT(table)) &&
-           RL_REQUIRE(
-               padding == REEL_NO_PADDING || (padding >= -table.dim[0] && padding < table.dim[0]),
-               REEL_ERROR_ARGUMENT, "padding_idx %" PRId64 " is out of range for %" PRId64 " rows",
-               padding, table.dim[0]) &&
+           RL_REQUIRE(padding == REEL_NO_PADDING_IDX ||
+                          (padding >= -table.dim[0] && padding < table.dim[0]),
+                      REEL_ERROR_ARGUMENT,
+                      "padding_idx %" PRId64 " is out of range for %" PRId64 " rows", padding,
+                      table.dim[0]) &&
            rl_check_rank(reel_rank(index) + 1);
 }
 
@@ -19,7 +20,7 @@ static reel_tensor look_up(reel_tensor index, reel_tensor weight, int64_t paddin
     if (!check_lookup(index, table, padding)) return rl_invalid;
     reel_tensor list = reel_reshape(rl_in_dtype(index, REEL_I64), REEL_SHAPE(rl_numel(&shape)));
     reel_tensor rows = reel_index_select(weight, 0, list);
-    if (padding != REEL_NO_PADDING && reel_requires_grad(rows)) {
+    if (padding != REEL_NO_PADDING_IDX && reel_requires_grad(rows)) {
         reel_tensor is_padding = reel_eq(
             reel_unsqueeze(list, 1), reel_integer(padding < 0 ? padding + table.dim[0] : padding));
         rows = reel_where(is_padding, reel_detach(rows), rows);

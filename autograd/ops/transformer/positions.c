@@ -57,7 +57,7 @@ static bool check_rope(reel_tensor x, int64_t features, const reel_rope_options 
                       "positions of shape %s do not broadcast to %s", RL_SHAPE_TEXT(positions),
                       RL_SHAPE_TEXT(tokens)) &&
            rl_check_vector(o->frequencies, features / 2, "the frequencies") &&
-           RL_REQUIRE(!reel_grad_enabled() ||
+           RL_REQUIRE(!reel_is_grad_enabled() ||
                           !((o->positions && reel_requires_grad(o->positions)) ||
                             (o->frequencies && reel_requires_grad(o->frequencies))),
                       REEL_ERROR_GRADIENT,

@@ -1,4 +1,4 @@
-/* Reading quantised weights (backend/packed.h): into a matrix, or straight into a product. */
+/* Reading quantized weights (backend/packed.h): into a matrix, or straight into a product. */
 #include "backend/allocator.h"
 #include "backend/cpu/kernels/simd.h"
 

@@ -15,7 +15,7 @@
 
 #if RL_BITS == 32
 #include "backend/cpu/kernels/convert.h"
-#include "backend/cpu/kernels/quantise.h"
+#include "backend/cpu/kernels/quantize.h"
 #endif
 
 #if RL_BITS == 32 && defined(INTRINSIC)

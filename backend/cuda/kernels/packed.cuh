@@ -1,4 +1,4 @@
-/* Reading quantised weights (backend/packed.h): into a matrix, or straight into a product. Blocks
+/* Reading quantized weights (backend/packed.h): into a matrix, or straight into a product. Blocks
  * are aligned to two bytes, so a thread takes a quad: two neighbours from each half of a block. */
 #include "backend/cuda/kernels/common.cuh"
 

@@ -12,7 +12,7 @@ REEL_BEGIN_DECLS
 typedef reel_tensor (*reel_doctor_loss)(void *context);
 
 typedef struct reel_doctor_options {
-    size_t size;
+    size_t struct_size;
     /* REEL_F16, REEL_BF16 or REEL_F8_E4M3. REEL_AUTO is that of .amp, or else REEL_F16. */
     reel_dtype dtype;
     reel_amp amp;     /* if given, the doctor starts from its policy, sizes and loss scale */
@@ -45,6 +45,7 @@ typedef struct reel_range_report {
     int64_t values;
     double overflowed, flushed;
     double largest; /* in magnitude, as fp32 has it, and times any loss scale */
+    int64_t reserved_[2];
 } reel_range_report;
 
 /* A module's own ops, without those of the modules below it. */
@@ -59,6 +60,7 @@ typedef struct reel_layer_report {
     reel_range_report advised_backward;
     double gradient_error; /* of its own parameters, against fp32; it includes other layers' part */
     int products, low_products;
+    int64_t reserved_[4];
 } reel_layer_report;
 
 /* One run of the batch. */
@@ -66,6 +68,7 @@ typedef struct reel_outcome {
     double loss_scale, loss;
     double gradient_error;      /* of all parameters, against fp32; NaN if one is not finite */
     int products, low_products; /* calls of linear, matmul, convolution, attention and the like */
+    int64_t reserved_[2];
 } reel_outcome;
 
 /* All that it points to lasts until the scope closes in which it was made. */
@@ -96,7 +99,7 @@ REEL_API const reel_diagnosis *reel_doctor_with(reel_module model, reel_doctor_l
 REEL_API void reel_doctor_defaults(reel_doctor_options *options, size_t size);
 
 /* A table with a row for each layer, and then the advice. */
-REEL_API reel_status reel_diagnosis_print(FILE *stream, const reel_diagnosis *diagnosis);
+REEL_API reel_status reel_diagnosis_print(const reel_diagnosis *diagnosis, FILE *stream);
 
 REEL_END_DECLS
 #endif

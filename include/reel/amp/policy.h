@@ -53,7 +53,7 @@ REEL_API reel_override reel_policy_at(reel_policy policy, int index);
  *     custom my_op fp32
  *
  * Saving replaces the file atomically. A line that cannot be read is an error that names it. */
-REEL_API reel_status reel_policy_print(FILE *stream, reel_policy policy);
+REEL_API reel_status reel_policy_print(reel_policy policy, FILE *stream);
 REEL_API reel_status reel_policy_save(reel_policy policy, const char *path);
 REEL_API reel_policy reel_policy_load(const char *path);
 

@@ -20,7 +20,7 @@ typedef enum reel_csv_labels {
 } reel_csv_labels;
 
 typedef struct reel_csv_options {
-    size_t size;
+    size_t struct_size;
     /* Lists of columns, such as "age, Height, 4-7, -1": names in any letter case, numbers from 1,
      * ranges, and numbers from the end. Without `x`, it is all that the other two leave. */
     const char *x, *y, *ignore;

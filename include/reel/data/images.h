@@ -13,7 +13,7 @@ REEL_BEGIN_DECLS
 #define REEL_IMAGE_DEFAULTS_() .max_pixels = 1 << 28, .channels = 3, .orient = true,
 
 typedef struct reel_image_options {
-    size_t size;
+    size_t struct_size;
     REEL_IMAGE_FIELDS_;
 } reel_image_options;
 
@@ -25,7 +25,7 @@ REEL_API reel_tensor reel_read_image_with(const char *path, const reel_image_opt
 REEL_API void reel_image_defaults(reel_image_options *options, size_t size);
 
 typedef struct reel_image_folder_options {
-    size_t size;
+    size_t struct_size;
     REEL_IMAGE_FIELDS_;
     reel_dataset classes_of; /* a dataset whose class names, and their labels, this one takes */
 } reel_image_folder_options;
@@ -40,7 +40,7 @@ REEL_API reel_dataset reel_dataset_images_with(const char *folder,
 REEL_API void reel_image_folder_defaults(reel_image_folder_options *options, size_t size);
 
 /* The file of a sample of that dataset. The text is valid for as long as the dataset is. */
-REEL_API const char *reel_image_path(reel_dataset folder, int64_t index);
+REEL_API const char *reel_dataset_image_path(reel_dataset folder, int64_t index);
 
 REEL_END_DECLS
 #endif

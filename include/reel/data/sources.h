@@ -10,7 +10,7 @@ REEL_BEGIN_DECLS
 
 /* Which of a file's entries become fields. If none is given, all do. */
 typedef struct reel_dataset_open_options {
-    size_t size;
+    size_t struct_size;
     const char *x, *y; /* the entries to serve as the fields of these names */
     /* Others, each a name or a shell pattern, such as "mask" or "train_*". */
     const char *fields[REEL_MAX_FIELD_PATTERNS];
@@ -30,7 +30,7 @@ REEL_API void reel_dataset_open_defaults(reel_dataset_open_options *options, siz
 REEL_API reel_dataset reel_dataset_zip(reel_dataset first, reel_dataset second);
 
 typedef struct reel_dataset_tokens_options {
-    size_t size;
+    size_t struct_size;
     int64_t context; /* the tokens in a sample */
     /* Of a raw file's little-endian tokens, such as "u8", "u16", "u32" or "i32". The headers of
      * .npy and llm.c files give their own. */

@@ -11,7 +11,7 @@ REEL_BEGIN_DECLS
 typedef enum reel_filter { REEL_FILTER_BILINEAR, REEL_FILTER_BICUBIC } reel_filter;
 
 typedef struct reel_resize_options {
-    size_t size;
+    size_t struct_size;
     reel_filter filter;
 } reel_resize_options;
 
@@ -31,7 +31,7 @@ REEL_API void reel_resize_defaults(reel_resize_options *options, size_t size);
 REEL_API reel_tensor reel_center_crop(reel_tensor image, int64_t height, int64_t width);
 
 typedef struct reel_random_crop_options {
-    size_t size;
+    size_t struct_size;
     int64_t padding; /* on all four sides, first */
     reel_pad_mode mode;
     double value; /* for REEL_PAD_CONSTANT */
@@ -44,22 +44,23 @@ REEL_API reel_tensor reel_random_crop_with(reel_tensor image, int64_t height, in
                                            const reel_random_crop_options *options);
 REEL_API void reel_random_crop_defaults(reel_random_crop_options *options, size_t size);
 
-typedef struct reel_resized_crop_options {
-    size_t size;
+typedef struct reel_random_resized_crop_options {
+    size_t struct_size;
     double min_area, max_area;   /* as shares of the image's */
     double min_ratio, max_ratio; /* of width to height */
     reel_filter filter;
-} reel_resized_crop_options;
-#define REEL_RESIZED_CROP_DEFAULTS_() \
+} reel_random_resized_crop_options;
+#define REEL_RANDOM_RESIZED_CROP_DEFAULTS_() \
     .min_area = 0.08, .max_area = 1, .min_ratio = 3.0 / 4, .max_ratio = 4.0 / 3,
 
 /* A part of random area, proportions and place, resized. */
-#define reel_random_resized_crop(...)                                     \
-    REEL_CALL3_(reel_random_resized_crop_with, reel_resized_crop_options, \
-                REEL_RESIZED_CROP_DEFAULTS_, __VA_ARGS__, )
+#define reel_random_resized_crop(...)                                            \
+    REEL_CALL3_(reel_random_resized_crop_with, reel_random_resized_crop_options, \
+                REEL_RANDOM_RESIZED_CROP_DEFAULTS_, __VA_ARGS__, )
 REEL_API reel_tensor reel_random_resized_crop_with(reel_tensor image, int64_t height, int64_t width,
-                                                   const reel_resized_crop_options *options);
-REEL_API void reel_resized_crop_defaults(reel_resized_crop_options *options, size_t size);
+                                                   const reel_random_resized_crop_options *options);
+REEL_API void reel_random_resized_crop_defaults(reel_random_resized_crop_options *options,
+                                                size_t size);
 
 /* The image, or with this probability its reverse along `axis`: -1 mirrors left and right. */
 REEL_API reel_tensor reel_random_flip(reel_tensor image, int axis, double probability);
@@ -69,7 +70,8 @@ typedef struct reel_per_channel {
     int count;
     double value[16];
 } reel_per_channel;
-#define REEL_PER_CHANNEL(...) ((reel_per_channel){REEL_COUNT_(double, __VA_ARGS__), {__VA_ARGS__}})
+#define REEL_PER_CHANNEL(...) \
+    REEL_VALUE_(reel_per_channel, REEL_COUNT_(double, __VA_ARGS__), {__VA_ARGS__})
 
 /* (image - mean) / std. A u8 image is first divided by 255, and gives f32. */
 REEL_API reel_tensor reel_normalize_image(reel_tensor image, reel_per_channel mean,
@@ -82,7 +84,7 @@ typedef enum reel_augment {
 } reel_augment;
 
 typedef struct reel_prepare_options {
-    size_t size;
+    size_t struct_size;
     reel_augment augment;
     reel_filter filter;
     double crop_fraction;       /* NONE and SHIFT: the share of the shorter side that is kept */

@@ -1,7 +1,7 @@
 /* Comparing a live model, B, with a reference, A: another model or a recording.
  *
  *     reel_diff diff = reel_diff_models(net, port, .input = x, .amp_b = fp16);
- *     reel_diff_print(diff, REEL_DIFF_TEXT, stdout);
+ *     reel_diff_print(diff, stdout, REEL_DIFF_TEXT);
  */
 #ifndef REEL_DIFF_MODELS_H
 #define REEL_DIFF_MODELS_H
@@ -24,7 +24,7 @@ typedef enum reel_diff_copy {
 typedef reel_tensor (*reel_diff_loss)(void *context, reel_module model, int64_t step);
 
 typedef struct reel_diff_models_options {
-    size_t size;
+    size_t struct_size;
     /* Give one of the two, or neither for a recording. With `input`, backward begins from a random
      * gradient. Without `loss`, B is given the inputs and the output gradients that A had. */
     reel_tensor input;
@@ -39,12 +39,10 @@ typedef struct reel_diff_models_options {
      * A's gradients. An error then shows only where it is made. */
     bool single_step;
     reel_diff_copy copy;
-    uint64_t seed; /* of the random numbers, which are the same on both live sides */
-    /* As in `.compare.rename = "fc=linear"`. For two models, .steps is 1 unless you say. */
-    reel_diff_options compare;
+    uint64_t seed;     /* of the random numbers, which are the same on both live sides */
+    REEL_DIFF_FIELDS_; /* for two models, .steps is 1 unless you say */
 } reel_diff_models_options;
-#define REEL_DIFF_MODELS_DEFAULTS_() \
-    .compare = {.size = sizeof(reel_diff_options), REEL_DIFF_DEFAULTS_()},
+#define REEL_DIFF_MODELS_DEFAULTS_() REEL_DIFF_SHARED_DEFAULTS_()
 
 /* Runs the steps on each side, on the device of its parameters, and holds one step of both in
  * memory. They are real steps: buffers move, optimizers update, and gradients are cleared. A step

@@ -1,6 +1,6 @@
 /* Recording a run into a file that reel/diff.h compares. docs/recordings.md has the format.
  *
- *     reel_recorder recorder = reel_record("run.h5", net, .optim = adamw);
+ *     reel_recorder recorder = reel_record(net, "run.h5", .optim = adamw);
  *     for (...) {
  *         ...forward, backward, the optimizer's step...
  *         reel_record_step(recorder);
@@ -17,7 +17,7 @@ REEL_BEGIN_DECLS
 REEL_HANDLE(reel_recorder);
 
 typedef struct reel_record_options {
-    size_t size;
+    size_t struct_size;
     reel_optim optim, second_optim; /* whose state to record; either may be NULL */
     /* Shell patterns for paths, separated by spaces. One that matches a module covers all within
      * it. The model's own inputs and outputs, and their gradients, are always recorded. */
@@ -33,7 +33,7 @@ typedef struct reel_record_options {
  * optimizers, and stops when it ends. */
 #define reel_record(...) \
     REEL_CALL2_(reel_record_with, reel_record_options, REEL_RECORD_DEFAULTS_, __VA_ARGS__, )
-REEL_API reel_recorder reel_record_with(const char *path, reel_module model,
+REEL_API reel_recorder reel_record_with(reel_module model, const char *path,
                                         const reel_record_options *options);
 REEL_API void reel_record_defaults(reel_record_options *options, size_t size);
 

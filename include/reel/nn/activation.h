@@ -37,7 +37,7 @@ REEL_API reel_module reel_nn_swiglu(int axis);
 REEL_API reel_module reel_nn_softplus_with(const reel_softplus_options *options);
 
 typedef struct reel_nn_prelu_options {
-    size_t size;
+    size_t struct_size;
     int64_t num_parameters; /* 1, or the number of channels */
     double init;
 } reel_nn_prelu_options;

@@ -7,13 +7,13 @@
 REEL_BEGIN_DECLS
 
 typedef struct reel_nn_linear_options {
-    size_t size;
-    reel_tensor
-        weight; /* [out, in]: to use, or to share with another layer, in place of a new one */
+    size_t struct_size;
+    reel_tensor weight; /* [out, in]: to use or to share, in place of a new one */
     bool bias;
 } reel_nn_linear_options;
 #define REEL_NN_LINEAR_DEFAULTS_() .bias = true,
 
+/* [..., in_features] to [..., out_features], with "weight" [out, in] and "bias" [out]. */
 #define reel_nn_linear(...)                                                            \
     REEL_CALL2_(reel_nn_linear_with, reel_nn_linear_options, REEL_NN_LINEAR_DEFAULTS_, \
                 __VA_ARGS__, )

@@ -8,7 +8,7 @@
 REEL_BEGIN_DECLS
 
 typedef struct reel_nn_conv_options {
-    size_t size;
+    size_t struct_size;
     REEL_WINDOW_FIELDS_;
     reel_shape kernel_shape; /* when given, replaces `kernel` */
     int64_t groups;
@@ -17,6 +17,8 @@ typedef struct reel_nn_conv_options {
 } reel_nn_conv_options;
 #define REEL_NN_CONV_DEFAULTS_() REEL_CONV_DEFAULTS_().bias = true,
 
+/* With "weight" [out, in / groups, kernel...] and "bias" [out]. .groups divides both counts of
+ * channels. */
 #define reel_nn_conv1d(...) \
     REEL_CALL3_(reel_nn_conv1d_with, reel_nn_conv_options, REEL_NN_CONV_DEFAULTS_, __VA_ARGS__, )
 #define reel_nn_conv2d(...) \
@@ -32,7 +34,7 @@ REEL_API reel_module reel_nn_conv3d_with(int64_t in_channels, int64_t out_channe
 REEL_API void reel_nn_conv_defaults(reel_nn_conv_options *options, size_t size);
 
 typedef struct reel_nn_conv_transpose_options {
-    size_t size;
+    size_t struct_size;
     REEL_WINDOW_FIELDS_;
     reel_shape kernel_shape; /* when given, replaces `kernel` */
     int64_t groups;
@@ -41,6 +43,7 @@ typedef struct reel_nn_conv_transpose_options {
     reel_shape output_paddings;
 } reel_nn_conv_transpose_options;
 
+/* Here "weight" is [in, out / groups, kernel...]. */
 #define reel_nn_conv_transpose1d(...)                                          \
     REEL_CALL3_(reel_nn_conv_transpose1d_with, reel_nn_conv_transpose_options, \
                 REEL_NN_CONV_DEFAULTS_, __VA_ARGS__, )

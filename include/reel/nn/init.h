@@ -15,7 +15,7 @@ REEL_API reel_tensor reel_init_uniform(reel_tensor x, double low, double high);
 REEL_API reel_tensor reel_init_normal(reel_tensor x, double mean, double std);
 
 typedef struct reel_init_trunc_normal_options {
-    size_t size;
+    size_t struct_size;
     double mean, std; /* before truncation */
     double a, b;      /* values, not multiples of `std`; they may be infinite */
 } reel_init_trunc_normal_options;
@@ -42,7 +42,7 @@ typedef enum reel_nonlinearity {
 REEL_API double reel_init_gain(reel_nonlinearity nonlinearity, double negative_slope);
 
 typedef struct reel_init_xavier_options {
-    size_t size;
+    size_t struct_size;
     double gain;
 } reel_init_xavier_options;
 #define REEL_INIT_XAVIER_DEFAULTS_() .gain = 1,
@@ -63,7 +63,7 @@ REEL_API void reel_init_xavier_defaults(reel_init_xavier_options *options, size_
 typedef enum reel_fan_mode { REEL_FAN_IN, REEL_FAN_OUT } reel_fan_mode;
 
 typedef struct reel_init_kaiming_options {
-    size_t size;
+    size_t struct_size;
     double a; /* leaky ReLU's negative slope */
     reel_fan_mode mode;
     reel_nonlinearity nonlinearity;
@@ -84,7 +84,7 @@ REEL_API reel_tensor reel_init_kaiming_normal_with(reel_tensor x,
 REEL_API void reel_init_kaiming_defaults(reel_init_kaiming_options *options, size_t size);
 
 typedef struct reel_init_orthogonal_options {
-    size_t size;
+    size_t struct_size;
     double gain;
 } reel_init_orthogonal_options;
 #define REEL_INIT_ORTHOGONAL_DEFAULTS_() .gain = 1,

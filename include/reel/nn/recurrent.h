@@ -12,6 +12,9 @@
  *            Past its length a sequence's x is ignored and its y is zero; its state is that at
  *            its own end, which is also where the reverse direction starts.
  *
+ * The parameters are "weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0" and so on, with
+ * "_reverse" for the second direction.
+ *
  * Under autocast y is in half precision, and the state is f32. For truncated backpropagation, keep
  * reel_detach(h) in a reel_slot and pass it in with the next window. */
 #ifndef REEL_NN_RECURRENT_H
@@ -26,7 +29,7 @@ typedef enum reel_rnn_nonlinearity { REEL_RNN_TANH, REEL_RNN_RELU } reel_rnn_non
 #define REEL_NN_RECURRENT_DEFAULTS_() .num_layers = 1, .bias = true,
 
 typedef struct reel_nn_rnn_options {
-    size_t size;
+    size_t struct_size;
     int num_layers;
     bool bias, batch_first, bidirectional;
     double dropout; /* in training, of the output of each layer but the last */
@@ -40,7 +43,7 @@ REEL_API reel_module reel_nn_rnn_with(int64_t input_size, int64_t hidden_size,
 REEL_API void reel_nn_rnn_defaults(reel_nn_rnn_options *options, size_t size);
 
 typedef struct reel_nn_lstm_options {
-    size_t size;
+    size_t struct_size;
     int num_layers;
     bool bias, batch_first, bidirectional;
     double dropout;
@@ -55,7 +58,7 @@ REEL_API reel_module reel_nn_lstm_with(int64_t input_size, int64_t hidden_size,
 REEL_API void reel_nn_lstm_defaults(reel_nn_lstm_options *options, size_t size);
 
 typedef struct reel_nn_gru_options {
-    size_t size;
+    size_t struct_size;
     int num_layers;
     bool bias, batch_first, bidirectional;
     double dropout;
@@ -73,7 +76,7 @@ REEL_API void reel_nn_gru_defaults(reel_nn_gru_options *options, size_t size);
 #define REEL_NN_CELL_DEFAULTS_() .bias = true,
 
 typedef struct reel_nn_rnn_cell_options {
-    size_t size;
+    size_t struct_size;
     bool bias;
     reel_rnn_nonlinearity nonlinearity;
 } reel_nn_rnn_cell_options;
@@ -86,7 +89,7 @@ REEL_API reel_module reel_nn_rnn_cell_with(int64_t input_size, int64_t hidden_si
 REEL_API void reel_nn_rnn_cell_defaults(reel_nn_rnn_cell_options *options, size_t size);
 
 typedef struct reel_nn_cell_options {
-    size_t size;
+    size_t struct_size;
     bool bias;
 } reel_nn_cell_options;
 

@@ -14,9 +14,9 @@ REEL_BEGIN_DECLS
  * also has the shapes of its outputs. The model's hooks see that run, and no other thread may use
  * the model meanwhile. Modes and the random stream end as they were, and so, if the run succeeds,
  * does any parameter or buffer that it wrote to. */
-REEL_API reel_status reel_summary(FILE *stream, reel_module module, reel_tensor x);
+REEL_API reel_status reel_summary(reel_module module, FILE *stream, reel_tensor x);
 /* The same with the inputs of reel_forward_many. With none, the model does not run. */
-REEL_API reel_status reel_summary_many(FILE *stream, reel_module module, const reel_tensor *in,
+REEL_API reel_status reel_summary_many(reel_module module, FILE *stream, const reel_tensor *in,
                                        int inputs);
 
 REEL_END_DECLS

@@ -8,11 +8,12 @@
 REEL_BEGIN_DECLS
 
 typedef struct reel_nn_embedding_options {
-    size_t size;
+    size_t struct_size;
     int64_t padding_idx; /* a new weight's row there is zeros */
     reel_tensor weight;  /* to use, or to share with another layer, in place of a new one */
 } reel_nn_embedding_options;
 
+/* Integers [...] below `count` to [..., width], with "weight" [count, width]. */
 #define reel_nn_embedding(...)                                                               \
     REEL_CALL2_(reel_nn_embedding_with, reel_nn_embedding_options, REEL_EMBEDDING_DEFAULTS_, \
                 __VA_ARGS__, )
@@ -21,7 +22,7 @@ REEL_API reel_module reel_nn_embedding_with(int64_t count, int64_t width,
 REEL_API void reel_nn_embedding_defaults(reel_nn_embedding_options *options, size_t size);
 
 typedef struct reel_nn_layer_norm_options {
-    size_t size;
+    size_t struct_size;
     reel_shape shape; /* when given, replaces `width`: the sizes of several last axes */
     double eps;
     bool elementwise_affine, bias;
@@ -30,13 +31,14 @@ typedef struct reel_nn_layer_norm_options {
     REEL_LAYER_NORM_DEFAULTS_().elementwise_affine = true, .bias = true,
 
 typedef struct reel_nn_rms_norm_options {
-    size_t size;
+    size_t struct_size;
     reel_shape shape;
     double eps;
     bool elementwise_affine;
 } reel_nn_rms_norm_options;
 #define REEL_NN_RMS_NORM_DEFAULTS_() REEL_RMS_NORM_DEFAULTS_().elementwise_affine = true,
 
+/* Over the last axis of [..., width], with "weight" and, in layer norm, "bias". */
 #define reel_nn_layer_norm(...)                                                                    \
     REEL_CALL1_(reel_nn_layer_norm_with, reel_nn_layer_norm_options, REEL_NN_LAYER_NORM_DEFAULTS_, \
                 __VA_ARGS__, )
@@ -49,7 +51,7 @@ REEL_API reel_module reel_nn_rms_norm_with(int64_t width, const reel_nn_rms_norm
 REEL_API void reel_nn_layer_norm_defaults(reel_nn_layer_norm_options *options, size_t size);
 REEL_API void reel_nn_rms_norm_defaults(reel_nn_rms_norm_options *options, size_t size);
 
-enum { REEL_SAME = -1 }; /* as many as the queries have */
+enum { REEL_SAME_AS_QUERY = -1 }; /* as many as the queries have */
 
 /* What a layer's attention to its own input can do beyond PyTorch's. */
 #define REEL_SELF_ATTENTION_FIELDS_                                        \
@@ -58,24 +60,26 @@ enum { REEL_SAME = -1 }; /* as many as the queries have */
     double rope_base; /* rotary positions with this base, or 0 for none */ \
     bool rope_interleaved;                                                 \
     bool causal
-#define REEL_SELF_ATTENTION_DEFAULTS_() .kv_heads = REEL_SAME, .window = REEL_NO_WINDOW,
+#define REEL_SELF_ATTENTION_DEFAULTS_() .kv_heads = REEL_SAME_AS_QUERY, .window = REEL_NO_WINDOW,
 
 typedef struct reel_nn_attention_options {
-    size_t size;
+    size_t struct_size;
     int64_t kdim, vdim; /* the widths of key and value */
     double dropout;
     REEL_SELF_ATTENTION_FIELDS_;
     bool bias, batch_first;
 } reel_nn_attention_options;
-#define REEL_NN_ATTENTION_DEFAULTS_() \
-    REEL_SELF_ATTENTION_DEFAULTS_().kdim = REEL_SAME, .vdim = REEL_SAME, .bias = true,
+#define REEL_NN_ATTENTION_DEFAULTS_()                                                      \
+    REEL_SELF_ATTENTION_DEFAULTS_().kdim = REEL_SAME_AS_QUERY, .vdim = REEL_SAME_AS_QUERY, \
+    .bias = true,
 
 /* Takes query [T, B, width], or [B, T, width] with batch_first, or [T, width]. Optional inputs
  * follow: key, value        likewise, of length S; by default the query, and the key
  *   key_padding_mask  [B, S]
  *   attn_mask         [T, S] or [B * heads, T, S]
  * As in PyTorch's layer, a mask is added to the scores, or is bool and true where a key is hidden.
- */
+ * The one output has the query's shape. It holds "in_proj_weight" (or if kdim or vdim differs,
+ * "q_proj_weight" and so on), "in_proj_bias" and "out_proj". */
 #define reel_nn_multihead_attention(...)                                     \
     REEL_CALL2_(reel_nn_multihead_attention_with, reel_nn_attention_options, \
                 REEL_NN_ATTENTION_DEFAULTS_, __VA_ARGS__, )
@@ -84,7 +88,7 @@ REEL_API reel_module reel_nn_multihead_attention_with(int64_t width, int64_t hea
 REEL_API void reel_nn_attention_defaults(reel_nn_attention_options *options, size_t size);
 
 typedef struct reel_nn_transformer_options {
-    size_t size;
+    size_t struct_size;
     int64_t dim_feedforward;
     reel_tensor (*activation)(reel_tensor x); /* NULL for ReLU */
     double dropout, layer_norm_eps;
@@ -99,16 +103,16 @@ typedef struct reel_nn_transformer_options {
 
 /* PyTorch's TransformerEncoderLayer, which with .causal is the block of a GPT. It takes x, and
  * optionally attn_mask and key_padding_mask. */
-#define reel_nn_transformer_layer(...)                                       \
-    REEL_CALL2_(reel_nn_transformer_layer_with, reel_nn_transformer_options, \
+#define reel_nn_transformer_encoder_layer(...)                                       \
+    REEL_CALL2_(reel_nn_transformer_encoder_layer_with, reel_nn_transformer_options, \
                 REEL_NN_TRANSFORMER_DEFAULTS_, __VA_ARGS__, )
 /* TransformerDecoderLayer, which also attends to an encoder's output. It takes x and that memory,
  * and optionally the attn_mask of each, then the key_padding_mask of each. */
 #define reel_nn_transformer_decoder_layer(...)                                       \
     REEL_CALL2_(reel_nn_transformer_decoder_layer_with, reel_nn_transformer_options, \
                 REEL_NN_TRANSFORMER_DEFAULTS_, __VA_ARGS__, )
-REEL_API reel_module reel_nn_transformer_layer_with(int64_t width, int64_t heads,
-                                                    const reel_nn_transformer_options *options);
+REEL_API reel_module reel_nn_transformer_encoder_layer_with(
+    int64_t width, int64_t heads, const reel_nn_transformer_options *options);
 REEL_API reel_module reel_nn_transformer_decoder_layer_with(
     int64_t width, int64_t heads, const reel_nn_transformer_options *options);
 REEL_API void reel_nn_transformer_defaults(reel_nn_transformer_options *options, size_t size);
@@ -116,8 +120,8 @@ REEL_API void reel_nn_transformer_defaults(reel_nn_transformer_options *options,
 /* For generation. While a cache is in use, each layer that attends to its own input adds its keys
  * and values to it, and attends to all that it holds; so a model is given only the new tokens.
  * Gradients must be off, and a layer must run only once in the model. A failure may leave the
- * layers at different lengths: truncate to the length before it. Functions that read a cache take
- * NULL as an empty one. */
+ * layers at different lengths: clear the error, and truncate to the length before it. Functions
+ * that read a cache take NULL as an empty one. */
 REEL_HANDLE(reel_kv_cache);
 
 REEL_API reel_kv_cache reel_kv_cache_new(void);

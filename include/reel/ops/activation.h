@@ -42,7 +42,7 @@ REEL_API reel_tensor reel_bilinear_glu(reel_tensor x, int axis); /* with no acti
 REEL_API reel_tensor reel_threshold(reel_tensor x, double threshold, double value);
 
 typedef struct reel_softplus_options {
-    size_t size;
+    size_t struct_size;
     double beta, threshold;
 } reel_softplus_options;
 #define REEL_SOFTPLUS_DEFAULTS_() .beta = 1, .threshold = 20,

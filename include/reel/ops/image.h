@@ -17,7 +17,7 @@ REEL_BEGIN_DECLS
 enum { REEL_SAME_PADDING = INT32_MIN };
 
 typedef struct reel_conv_options {
-    size_t size;
+    size_t struct_size;
     REEL_WINDOW_FIELDS_;
     int64_t groups;
     reel_pad_mode padding_mode; /* REEL_PAD_CONSTANT is zeros */
@@ -40,7 +40,7 @@ REEL_API reel_tensor reel_conv3d_with(reel_tensor x, reel_tensor weight, reel_te
 REEL_API void reel_conv_defaults(reel_conv_options *options, size_t size);
 
 typedef struct reel_conv_transpose_options {
-    size_t size;
+    size_t struct_size;
     REEL_WINDOW_FIELDS_;
     int64_t groups;
     int64_t output_padding; /* more pixels at each axis's end: below the stride or the dilation */
@@ -70,7 +70,7 @@ REEL_API void reel_conv_transpose_defaults(reel_conv_transpose_options *options,
 enum { REEL_KERNEL_STRIDE = -1 }; /* a stride as long as the window */
 
 typedef struct reel_pool_options {
-    size_t size;
+    size_t struct_size;
     REEL_WINDOW_FIELDS_;
     reel_shape kernel_shape; /* when given, replaces `kernel` */
     bool ceil_mode;          /* keep a last window that starts in the image and runs past its end */
@@ -126,7 +126,7 @@ typedef enum reel_interpolation {
 } reel_interpolation;
 
 typedef struct reel_interpolate_options {
-    size_t size;
+    size_t struct_size;
     /* Give one of these three. The first and the last have a number for each axis after C. */
     reel_shape output_size;
     double scale_factor, scale_factors[3];

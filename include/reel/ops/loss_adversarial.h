@@ -16,7 +16,7 @@ typedef enum reel_gan_kind {
 } reel_gan_kind;
 
 typedef struct reel_gan_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     reel_gan_kind kind;
 } reel_gan_loss_options;
@@ -34,7 +34,7 @@ REEL_API reel_tensor reel_generator_loss_with(reel_tensor fake,
 REEL_API void reel_gan_loss_defaults(reel_gan_loss_options *options, size_t size);
 
 typedef struct reel_gradient_penalty_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     double target_norm; /* 1 for WGAN-GP, and 0 for the R1 penalty */
 } reel_gradient_penalty_options;

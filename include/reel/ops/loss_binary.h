@@ -7,7 +7,7 @@
 REEL_BEGIN_DECLS
 
 typedef struct reel_binary_cross_entropy_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     reel_tensor weight; /* broadcasts to the elements; the mean divides by their count */
 } reel_binary_cross_entropy_options;
@@ -23,7 +23,7 @@ REEL_API void reel_binary_cross_entropy_defaults(reel_binary_cross_entropy_optio
                                                  size_t size);
 
 typedef struct reel_binary_cross_entropy_with_logits_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     reel_tensor weight;     /* as above */
     reel_tensor pos_weight; /* broadcasts too, and multiplies only the positive term */
@@ -40,7 +40,7 @@ REEL_API void reel_binary_cross_entropy_with_logits_defaults(
     reel_binary_cross_entropy_with_logits_options *options, size_t size);
 
 typedef struct reel_sigmoid_focal_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     double alpha; /* weighs a positive, and 1 - alpha a negative; below 0, both weigh 1 */
     double gamma;
@@ -59,7 +59,7 @@ REEL_API void reel_sigmoid_focal_loss_defaults(reel_sigmoid_focal_loss_options *
                                                size_t size);
 
 typedef struct reel_hinge_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     double margin;
 } reel_hinge_loss_options;

@@ -7,7 +7,7 @@
 REEL_BEGIN_DECLS
 
 typedef struct reel_cross_entropy_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     int64_t ignore_index;   /* classes with this value add nothing, and the mean leaves them out */
     reel_tensor weight;     /* [C]; with classes, the mean divides by the sum of their weights */
@@ -25,7 +25,7 @@ REEL_API reel_tensor reel_cross_entropy_with(reel_tensor logits, reel_tensor tar
 REEL_API void reel_cross_entropy_defaults(reel_cross_entropy_options *options, size_t size);
 
 typedef struct reel_nll_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     int64_t ignore_index; /* these two are as in reel_cross_entropy */
     reel_tensor weight;
@@ -40,7 +40,7 @@ REEL_API reel_tensor reel_nll_loss_with(reel_tensor log_probs, reel_tensor targe
 REEL_API void reel_nll_loss_defaults(reel_nll_loss_options *options, size_t size);
 
 typedef struct reel_softmax_focal_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     int64_t ignore_index; /* these two are as in reel_cross_entropy */
     reel_tensor weight;
@@ -58,7 +58,7 @@ REEL_API void reel_softmax_focal_loss_defaults(reel_softmax_focal_loss_options *
                                                size_t size);
 
 typedef struct reel_multi_margin_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     int p; /* 1 or 2 */
     double margin;
@@ -76,7 +76,7 @@ REEL_API reel_tensor reel_multi_margin_loss_with(reel_tensor scores, reel_tensor
 REEL_API void reel_multi_margin_loss_defaults(reel_multi_margin_loss_options *options, size_t size);
 
 typedef struct reel_kl_div_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     bool log_target; /* the target holds log-probabilities too */
 } reel_kl_div_options;

@@ -7,7 +7,7 @@
 REEL_BEGIN_DECLS
 
 typedef struct reel_ctc_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     int64_t blank;
     bool zero_infinity; /* a target that no alignment can give has loss 0 and gradient 0 */

@@ -7,7 +7,7 @@
 REEL_BEGIN_DECLS
 
 typedef struct reel_distribution_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     double eps; /* a parameter that must be positive is raised to this, and keeps its gradient */
 } reel_distribution_loss_options;
@@ -45,7 +45,7 @@ reel_negative_binomial_nll_loss_with(reel_tensor mean, reel_tensor target, reel_
                                      const reel_distribution_loss_options *options);
 
 typedef struct reel_tweedie_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     double power; /* 0, or at least 1: 0 is normal, 1 Poisson and 2 gamma */
     double eps;   /* as above, for the mean unless the power is 0 */
@@ -62,7 +62,7 @@ REEL_API reel_tensor reel_tweedie_loss_with(reel_tensor mean, reel_tensor target
 REEL_API void reel_tweedie_loss_defaults(reel_tweedie_loss_options *options, size_t size);
 
 typedef struct reel_power_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     double exponent; /* at least 1 */
     double level;    /* between 0 and 1 */

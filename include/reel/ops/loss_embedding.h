@@ -7,7 +7,7 @@
 REEL_BEGIN_DECLS
 
 typedef struct reel_cosine_similarity_options {
-    size_t size;
+    size_t struct_size;
     double eps; /* a shorter vector is divided by this, and not by its length */
 } reel_cosine_similarity_options;
 #define REEL_COSINE_SIMILARITY_DEFAULTS_() .eps = 1e-8,
@@ -21,7 +21,7 @@ REEL_API reel_tensor reel_cosine_similarity_with(reel_tensor a, reel_tensor b, i
 REEL_API void reel_cosine_similarity_defaults(reel_cosine_similarity_options *options, size_t size);
 
 typedef struct reel_cosine_embedding_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     double margin;
 } reel_cosine_embedding_loss_options;
@@ -38,7 +38,7 @@ REEL_API void reel_cosine_embedding_loss_defaults(reel_cosine_embedding_loss_opt
                                                   size_t size);
 
 typedef struct reel_contrastive_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     double margin;
 } reel_contrastive_loss_options;
@@ -54,7 +54,7 @@ REEL_API reel_tensor reel_contrastive_loss_with(reel_tensor a, reel_tensor b, re
 REEL_API void reel_contrastive_loss_defaults(reel_contrastive_loss_options *options, size_t size);
 
 typedef struct reel_hinge_embedding_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     double margin;
 } reel_hinge_embedding_loss_options;
@@ -70,7 +70,7 @@ REEL_API void reel_hinge_embedding_loss_defaults(reel_hinge_embedding_loss_optio
                                                  size_t size);
 
 typedef struct reel_margin_ranking_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     double margin;
 } reel_margin_ranking_loss_options;
@@ -86,7 +86,7 @@ REEL_API void reel_margin_ranking_loss_defaults(reel_margin_ranking_loss_options
                                                 size_t size);
 
 typedef struct reel_triplet_margin_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     double margin;
     double p, eps; /* d(a, b) is the p-norm of a - b + eps, along the last axis */
@@ -106,7 +106,7 @@ REEL_API void reel_triplet_margin_loss_defaults(reel_triplet_margin_loss_options
                                                 size_t size);
 
 typedef struct reel_info_nce_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     double temperature;
     bool normalize;        /* compares by cosine, and not by dot product */

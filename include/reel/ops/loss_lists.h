@@ -7,7 +7,7 @@
 REEL_BEGIN_DECLS
 
 typedef struct reel_listnet_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     reel_tensor mask; /* bool; broadcasts to the scores; false for padding, which is ignored */
     double temperature, target_temperature; /* divide the scores and the relevances */

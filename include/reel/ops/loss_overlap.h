@@ -7,7 +7,7 @@
 REEL_BEGIN_DECLS
 
 typedef struct reel_dice_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     double smooth;
 } reel_dice_loss_options;
@@ -24,7 +24,7 @@ REEL_API reel_tensor reel_dice_loss_with(reel_tensor probabilities, reel_tensor 
 REEL_API void reel_dice_loss_defaults(reel_dice_loss_options *options, size_t size);
 
 typedef struct reel_tversky_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     double alpha, beta; /* the weights of false positives and of false negatives */
     double smooth;
@@ -43,7 +43,7 @@ REEL_API reel_tensor reel_tversky_loss_with(reel_tensor probabilities, reel_tens
 REEL_API void reel_tversky_loss_defaults(reel_tversky_loss_options *options, size_t size);
 
 typedef struct reel_box_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     double eps; /* is added to denominators */
 } reel_box_loss_options;

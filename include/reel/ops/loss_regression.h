@@ -6,26 +6,26 @@
 
 REEL_BEGIN_DECLS
 
-typedef struct reel_loss_options {
-    size_t size;
+typedef struct reel_regression_loss_options {
+    size_t struct_size;
     reel_reduction reduction;
     reel_tensor weight; /* broadcasts to the elements; the mean divides by their weights' sum */
-} reel_loss_options;
+} reel_regression_loss_options;
 
 /* Squared differences. */
 #define reel_mse_loss(...) \
-    REEL_CALL2_(reel_mse_loss_with, reel_loss_options, REEL_NO_DEFAULTS_, __VA_ARGS__, )
+    REEL_CALL2_(reel_mse_loss_with, reel_regression_loss_options, REEL_NO_DEFAULTS_, __VA_ARGS__, )
 REEL_API reel_tensor reel_mse_loss_with(reel_tensor prediction, reel_tensor target,
-                                        const reel_loss_options *options);
+                                        const reel_regression_loss_options *options);
 /* Absolute differences. */
 #define reel_l1_loss(...) \
-    REEL_CALL2_(reel_l1_loss_with, reel_loss_options, REEL_NO_DEFAULTS_, __VA_ARGS__, )
+    REEL_CALL2_(reel_l1_loss_with, reel_regression_loss_options, REEL_NO_DEFAULTS_, __VA_ARGS__, )
 REEL_API reel_tensor reel_l1_loss_with(reel_tensor prediction, reel_tensor target,
-                                       const reel_loss_options *options);
-REEL_API void reel_loss_defaults(reel_loss_options *options, size_t size);
+                                       const reel_regression_loss_options *options);
+REEL_API void reel_regression_loss_defaults(reel_regression_loss_options *options, size_t size);
 
 typedef struct reel_mape_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     double eps;
 } reel_mape_loss_options;
@@ -40,7 +40,7 @@ REEL_API reel_tensor reel_mape_loss_with(reel_tensor prediction, reel_tensor tar
 REEL_API void reel_mape_loss_defaults(reel_mape_loss_options *options, size_t size);
 
 typedef struct reel_huber_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     double delta;
     reel_tensor weight; /* broadcasts to the elements; the mean divides by their count */
@@ -56,7 +56,7 @@ REEL_API reel_tensor reel_huber_loss_with(reel_tensor prediction, reel_tensor ta
 REEL_API void reel_huber_loss_defaults(reel_huber_loss_options *options, size_t size);
 
 typedef struct reel_smooth_l1_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     double beta;
 } reel_smooth_l1_loss_options;
@@ -71,7 +71,7 @@ REEL_API reel_tensor reel_smooth_l1_loss_with(reel_tensor prediction, reel_tenso
 REEL_API void reel_smooth_l1_loss_defaults(reel_smooth_l1_loss_options *options, size_t size);
 
 typedef struct reel_quantile_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     double quantile;
 } reel_quantile_loss_options;
@@ -87,7 +87,7 @@ REEL_API reel_tensor reel_quantile_loss_with(reel_tensor prediction, reel_tensor
 REEL_API void reel_quantile_loss_defaults(reel_quantile_loss_options *options, size_t size);
 
 typedef struct reel_gaussian_nll_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     bool full;  /* adds the constant log(2 pi) / 2 */
     double eps; /* a smaller variance counts as this, and still gets its gradient */
@@ -105,7 +105,7 @@ REEL_API reel_tensor reel_gaussian_nll_loss_with(reel_tensor mean, reel_tensor t
 REEL_API void reel_gaussian_nll_loss_defaults(reel_gaussian_nll_loss_options *options, size_t size);
 
 typedef struct reel_poisson_nll_loss_options {
-    size_t size;
+    size_t struct_size;
     reel_reduction reduction;
     bool log_input; /* the input is the logarithm of the rate */
     bool full;      /* adds Stirling's approximation of log(target!) where target > 1 */

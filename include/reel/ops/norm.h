@@ -7,13 +7,13 @@
 REEL_BEGIN_DECLS
 
 typedef struct reel_batch_norm_options {
-    size_t size;
+    size_t struct_size;
     reel_tensor weight, bias;              /* [C], or NULL */
     reel_tensor running_mean, running_var; /* [C]; in training both may be NULL */
     double momentum, eps;
     bool training;     /* use the batch's statistics, and move the running ones toward them */
     bool relu;         /* apply ReLU in the same pass */
-    bool synchronised; /* in training, the batch is that of all ranks (reel/dist.h) */
+    bool synchronized; /* in training, the batch is that of all ranks (reel/dist.h) */
 } reel_batch_norm_options;
 #define REEL_BATCH_NORM_DEFAULTS_() .momentum = 0.1, .eps = 1e-5, .training = true,
 
@@ -26,7 +26,7 @@ REEL_API reel_tensor reel_batch_norm_with(reel_tensor x, const reel_batch_norm_o
 REEL_API void reel_batch_norm_defaults(reel_batch_norm_options *options, size_t size);
 
 typedef struct reel_group_norm_options {
-    size_t size;
+    size_t struct_size;
     reel_tensor weight, bias; /* [C], or NULL */
     double eps;
 } reel_group_norm_options;
@@ -41,7 +41,7 @@ REEL_API reel_tensor reel_group_norm_with(reel_tensor x, int64_t groups,
 REEL_API void reel_group_norm_defaults(reel_group_norm_options *options, size_t size);
 
 typedef struct reel_instance_norm_options {
-    size_t size;
+    size_t struct_size;
     reel_tensor weight, bias;              /* [C], or NULL */
     reel_tensor running_mean, running_var; /* [C]; with use_input_stats both may be NULL */
     double momentum, eps;

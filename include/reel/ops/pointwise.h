@@ -87,7 +87,7 @@ REEL_API reel_tensor reel_isinf(reel_tensor x);
 REEL_API reel_tensor reel_isfinite(reel_tensor x);
 
 typedef struct reel_isclose_options {
-    size_t size;
+    size_t struct_size;
     double rtol, atol;
     bool equal_nan;
 } reel_isclose_options;
@@ -98,6 +98,10 @@ typedef struct reel_isclose_options {
     REEL_CALL2_(reel_isclose_with, reel_isclose_options, REEL_ISCLOSE_DEFAULTS_, __VA_ARGS__, )
 REEL_API reel_tensor reel_isclose_with(reel_tensor a, reel_tensor b,
                                        const reel_isclose_options *options);
+/* Whether that holds for every element; false on failure. It waits for the device. */
+#define reel_allclose(...) \
+    REEL_CALL2_(reel_allclose_with, reel_isclose_options, REEL_ISCLOSE_DEFAULTS_, __VA_ARGS__, )
+REEL_API bool reel_allclose_with(reel_tensor a, reel_tensor b, const reel_isclose_options *options);
 REEL_API void reel_isclose_defaults(reel_isclose_options *options, size_t size);
 
 /* These give bool too, and take any dtype: all but 0 is true. */
@@ -118,7 +122,7 @@ REEL_API reel_tensor reel_minimum(reel_tensor a, reel_tensor b);
 REEL_API reel_tensor reel_clamp(reel_tensor x, double min, double max);
 
 typedef struct reel_nan_to_num_options {
-    size_t size;
+    size_t struct_size;
     double nan, posinf, neginf; /* a finite one that is too large becomes the dtype's largest */
 } reel_nan_to_num_options;
 #define REEL_NAN_TO_NUM_DEFAULTS_() .posinf = DBL_MAX, .neginf = -DBL_MAX,

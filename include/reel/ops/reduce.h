@@ -15,6 +15,9 @@ REEL_API reel_tensor reel_max(reel_tensor x, reel_axes axes, bool keep_dims);
 REEL_API reel_tensor reel_min(reel_tensor x, reel_axes axes, bool keep_dims);
 REEL_API reel_tensor reel_argmax(reel_tensor x, int axis, bool keep_dims);
 REEL_API reel_tensor reel_argmin(reel_tensor x, int axis, bool keep_dims);
+/* Of all elements, as a single value. */
+REEL_API reel_tensor reel_sum_all(reel_tensor x);
+REEL_API reel_tensor reel_mean_all(reel_tensor x);
 /* Over any axes: the place among them, counted in row-major order. */
 REEL_API reel_tensor reel_argmax_over(reel_tensor x, reel_axes axes, bool keep_dims);
 REEL_API reel_tensor reel_argmin_over(reel_tensor x, reel_axes axes, bool keep_dims);
@@ -41,7 +44,7 @@ REEL_API reel_tensor reel_var(reel_tensor x, reel_axes axes, double correction, 
 REEL_API reel_tensor reel_std(reel_tensor x, reel_axes axes, double correction, bool keep_dims);
 
 typedef struct reel_normalize_options {
-    size_t size;
+    size_t struct_size;
     double p, eps;
 } reel_normalize_options;
 #define REEL_NORMALIZE_DEFAULTS_() .p = 2, .eps = 1e-12,

@@ -54,10 +54,11 @@ typedef struct reel_pad_amounts {
     int count;
     int64_t amount[2 * REEL_MAX_RANK];
 } reel_pad_amounts;
-#define REEL_AMOUNTS(...) ((reel_pad_amounts){REEL_COUNT_(int64_t, __VA_ARGS__), {__VA_ARGS__}})
+#define REEL_AMOUNTS(...) \
+    REEL_VALUE_(reel_pad_amounts, REEL_COUNT_(int64_t, __VA_ARGS__), {__VA_ARGS__})
 
 typedef struct reel_pad_options {
-    size_t size;
+    size_t struct_size;
     reel_pad_mode mode;
     double value; /* for REEL_PAD_CONSTANT */
 } reel_pad_options;

@@ -7,7 +7,7 @@
 REEL_BEGIN_DECLS
 
 typedef struct reel_gumbel_softmax_options {
-    size_t size;
+    size_t struct_size;
     double tau;        /* the temperature */
     bool hard;         /* one-hot values, with the gradient of the soft ones */
     reel_tensor noise; /* standard Gumbel values of the logits' shape, in place of a fresh draw */

@@ -10,7 +10,7 @@ REEL_BEGIN_DECLS
 #define REEL_NO_WINDOW INT64_MAX
 
 typedef struct reel_attention_options {
-    size_t size;
+    size_t struct_size;
     /* Each broadcasts to [B, H, T, S]. A padding mask is [B, 1, 1, S]. */
     reel_tensor mask; /* bool: true where a query may see a key */
     reel_tensor bias; /* added to the scores; it may have a gradient */
@@ -40,7 +40,7 @@ REEL_API reel_tensor reel_alibi(int64_t heads, int64_t keys);
 #define REEL_ALL_FEATURES (-1)
 
 typedef struct reel_rope_options {
-    size_t size;
+    size_t struct_size;
     double base;
     int64_t offset;          /* is added to every position */
     int64_t features;        /* only the first this many are turned */
@@ -60,13 +60,13 @@ REEL_API void reel_rope_defaults(reel_rope_options *options, size_t size);
 /* f32 [length, width]: features 2i and 2i + 1 are the sine and cosine of t / 10000^(2i / width). */
 REEL_API reel_tensor reel_sinusoidal_positions(int64_t length, int64_t width);
 
-#define REEL_NO_PADDING INT64_MAX
+#define REEL_NO_PADDING_IDX INT64_MAX
 
 typedef struct reel_embedding_options {
-    size_t size;
+    size_t struct_size;
     int64_t padding_idx; /* this row gets no gradient; a negative one counts from the end */
 } reel_embedding_options;
-#define REEL_EMBEDDING_DEFAULTS_() .padding_idx = REEL_NO_PADDING,
+#define REEL_EMBEDDING_DEFAULTS_() .padding_idx = REEL_NO_PADDING_IDX,
 
 /* The rows of weight [V, D] that the integers in `index` [...] name: [..., D]. */
 #define reel_embedding(...)                                                            \
@@ -77,14 +77,14 @@ REEL_API reel_tensor reel_embedding_with(reel_tensor index, reel_tensor weight,
 REEL_API void reel_embedding_defaults(reel_embedding_options *options, size_t size);
 
 typedef struct reel_layer_norm_options {
-    size_t size;
+    size_t struct_size;
     reel_tensor weight, bias; /* of the normalised shape, or NULL */
     double eps;
 } reel_layer_norm_options;
 #define REEL_LAYER_NORM_DEFAULTS_() .eps = 1e-5,
 
 typedef struct reel_rms_norm_options {
-    size_t size;
+    size_t struct_size;
     reel_tensor weight;
     double eps; /* NAN for the epsilon of f32, or of f64 */
 } reel_rms_norm_options;

@@ -7,7 +7,7 @@
 REEL_BEGIN_DECLS
 
 typedef struct reel_adam_options {
-    size_t size;
+    size_t struct_size;
     REEL_OPTIM_FIELDS_;
     bool amsgrad; /* divide by the largest second moment so far */
     double beta1, beta2, eps;
@@ -27,7 +27,7 @@ REEL_API void reel_adam_defaults(reel_adam_options *options, size_t size);
 REEL_API void reel_adamw_defaults(reel_adam_options *options, size_t size);
 
 typedef struct reel_adamax_options {
-    size_t size;
+    size_t struct_size;
     REEL_OPTIM_FIELDS_;
     double beta1, beta2, eps;
 } reel_adamax_options;
@@ -41,7 +41,7 @@ REEL_API reel_optim reel_adamax_with(reel_params params, const reel_adamax_optio
 REEL_API void reel_adamax_defaults(reel_adamax_options *options, size_t size);
 
 typedef struct reel_nadam_options {
-    size_t size;
+    size_t struct_size;
     REEL_OPTIM_FIELDS_;
     bool decoupled_weight_decay; /* as in AdamW */
     double beta1, beta2, eps, momentum_decay;
@@ -57,7 +57,7 @@ REEL_API reel_optim reel_nadam_with(reel_params params, const reel_nadam_options
 REEL_API void reel_nadam_defaults(reel_nadam_options *options, size_t size);
 
 typedef struct reel_radam_options {
-    size_t size;
+    size_t struct_size;
     REEL_OPTIM_FIELDS_;
     bool decoupled_weight_decay; /* as in AdamW */
     double beta1, beta2, eps;
@@ -72,7 +72,7 @@ REEL_API reel_optim reel_radam_with(reel_params params, const reel_radam_options
 REEL_API void reel_radam_defaults(reel_radam_options *options, size_t size);
 
 typedef struct reel_lion_options {
-    size_t size;
+    size_t struct_size;
     REEL_OPTIM_FIELDS_;
     double beta1, beta2;
 } reel_lion_options;

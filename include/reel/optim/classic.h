@@ -7,7 +7,7 @@
 REEL_BEGIN_DECLS
 
 typedef struct reel_sgd_options {
-    size_t size;
+    size_t struct_size;
     REEL_OPTIM_FIELDS_;
     bool nesterov;
     double momentum, dampening;
@@ -20,7 +20,7 @@ REEL_API reel_optim reel_sgd_with(reel_params params, const reel_sgd_options *op
 REEL_API void reel_sgd_defaults(reel_sgd_options *options, size_t size);
 
 typedef struct reel_asgd_options {
-    size_t size;
+    size_t struct_size;
     REEL_OPTIM_FIELDS_;
     double lambd, alpha; /* the rate decays as lr / (1 + lambd * lr * step)^alpha */
     double t0;           /* the step at which averaging begins */
@@ -38,7 +38,7 @@ REEL_API void reel_asgd_defaults(reel_asgd_options *options, size_t size);
 REEL_API reel_params reel_asgd_average(reel_optim asgd);
 
 typedef struct reel_rmsprop_options {
-    size_t size;
+    size_t struct_size;
     REEL_OPTIM_FIELDS_;
     bool centered; /* divide by the deviation of the gradient, not its root mean square */
     double alpha, eps, momentum;
@@ -51,7 +51,7 @@ REEL_API reel_optim reel_rmsprop_with(reel_params params, const reel_rmsprop_opt
 REEL_API void reel_rmsprop_defaults(reel_rmsprop_options *options, size_t size);
 
 typedef struct reel_adagrad_options {
-    size_t size;
+    size_t struct_size;
     REEL_OPTIM_FIELDS_;
     double lr_decay, initial_accumulator_value, eps;
 } reel_adagrad_options;
@@ -63,7 +63,7 @@ REEL_API reel_optim reel_adagrad_with(reel_params params, const reel_adagrad_opt
 REEL_API void reel_adagrad_defaults(reel_adagrad_options *options, size_t size);
 
 typedef struct reel_adadelta_options {
-    size_t size;
+    size_t struct_size;
     REEL_OPTIM_FIELDS_;
     double rho, eps;
 } reel_adadelta_options;

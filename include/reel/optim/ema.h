@@ -9,7 +9,7 @@ REEL_BEGIN_DECLS
 REEL_HANDLE(reel_ema);
 
 typedef struct reel_ema_options {
-    size_t size;
+    size_t struct_size;
     double decay;              /* average = decay * average + (1 - decay) * weight */
     reel_params buffers;       /* if given, these are averaged too; those of integers are copied */
     int64_t update_after_step; /* this many updates, and one more, just copy the weights */

@@ -9,7 +9,7 @@ REEL_BEGIN_DECLS
 #define REEL_MACHINE_EPS NAN /* that of f64 for f64 parameters, and of f32 for the rest */
 
 typedef struct reel_adafactor_options {
-    size_t size;
+    size_t struct_size;
     REEL_OPTIM_FIELDS_;
     double beta2_decay; /* step t has the share t^beta2_decay of the second moment */
     double eps1;        /* the least root of the second moment */
@@ -28,7 +28,7 @@ REEL_API reel_optim reel_adafactor_with(reel_params params, const reel_adafactor
 REEL_API void reel_adafactor_defaults(reel_adafactor_options *options, size_t size);
 
 typedef struct reel_lamb_options {
-    size_t size;
+    size_t struct_size;
     REEL_OPTIM_FIELDS_;
     bool adapt_vectors; /* false: parameters of 0 or 1 axes have a trust ratio of 1 */
     bool bias_correction;
@@ -47,7 +47,7 @@ REEL_API reel_optim reel_lamb_with(reel_params params, const reel_lamb_options *
 REEL_API void reel_lamb_defaults(reel_lamb_options *options, size_t size);
 
 typedef struct reel_lars_options {
-    size_t size;
+    size_t struct_size;
     REEL_OPTIM_FIELDS_;
     bool adapt_vectors; /* false: parameters of 0 or 1 axes have a trust ratio of 1 */
     double momentum, trust_coefficient;
@@ -70,7 +70,7 @@ typedef enum reel_muon_scaling {
 } reel_muon_scaling;
 
 typedef struct reel_muon_options {
-    size_t size;
+    size_t struct_size;
     REEL_OPTIM_FIELDS_;
     bool nesterov;
     double momentum, eps;

@@ -31,8 +31,8 @@ typedef enum reel_momentum_use {
  * recording and autocast off, and report trouble with reel_fail. The strings must outlive the
  * optimizer. */
 typedef struct reel_rule {
-    size_t size;      /* sizeof(reel_rule) */
-    const char *name; /* a checkpoint loads only into an optimizer of the same name */
+    size_t struct_size; /* sizeof(reel_rule) */
+    const char *name;   /* a checkpoint loads only into an optimizer of the same name */
     /* Replaces `weight`, `state` and `number` with their new values. Tensors keep their shapes, and
      * are rounded to the dtypes that they had. Nothing is stored until every call has succeeded. */
     void (*update)(reel_rule_call *call);
@@ -46,10 +46,10 @@ typedef struct reel_rule {
 } reel_rule;
 
 typedef struct reel_optim_options {
-    size_t size;
+    size_t struct_size;
     REEL_OPTIM_FIELDS_;
     double momentum;
-    const void *attrs; /* the rule's other settings */
+    const void *attrs; /* the rule's other settings: in a variable, and not a compound literal */
 } reel_optim_options;
 #define REEL_OPTIM_DEFAULTS_() REEL_CLIP_DEFAULTS_().lr = 1e-3,
 

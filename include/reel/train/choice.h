@@ -12,7 +12,7 @@ REEL_HANDLE(reel_choice);
 #define REEL_CHOICE_NAME "choice"
 
 typedef struct reel_choice_options {
-    size_t size;
+    size_t struct_size;
     /* "auto" is the rank's own GPU or, alone, the one with the most free memory, else the CPU.
      * "cuda" is the same without the CPU; "cuda:N" and "cpu" name one. REEL_DEVICE in the
      * environment overrides it. NULL, here and below, is "auto". */
@@ -57,6 +57,7 @@ typedef struct reel_trial {
     reel_dtype precision;
     double seconds;      /* for a step, as the mean over the ranks; NaN if it was passed over */
     const char *problem; /* why it was, or NULL; the choice owns it */
+    int64_t reserved_[4];
 } reel_trial;
 
 /* What the benchmark tried, in order. */

@@ -1,6 +1,6 @@
 /* The trainer: one call that trains, validates, saves, resumes and recovers. See docs/trainer.md.
  *
- *     reel_fit(.model = net, .loss = reel_class_loss, .optim = adamw, .loader = train,
+ *     reel_fit(.model = net, .loss = reel_fit_class_loss, .optim = adamw, .loader = train,
  *              .validation = test, .epochs = 5, .checkpoint = "run.h5");
  */
 #ifndef REEL_TRAIN_FIT_H
@@ -20,9 +20,9 @@ REEL_BEGIN_DECLS
  *   token:    of scores [N, T, C] and classes [N, T], but for those that are -100. It waits for the
  *             device, to count them.
  *   squared:  the mean squared error from batch.y */
-REEL_API reel_tensor reel_class_loss(void *model, reel_batch batch, reel_loss_details *details);
-REEL_API reel_tensor reel_token_loss(void *model, reel_batch batch, reel_loss_details *details);
-REEL_API reel_tensor reel_squared_loss(void *model, reel_batch batch, reel_loss_details *details);
+REEL_API reel_tensor reel_fit_class_loss(void *model, reel_batch batch, reel_loss_details *details);
+REEL_API reel_tensor reel_fit_token_loss(void *model, reel_batch batch, reel_loss_details *details);
+REEL_API reel_tensor reel_fit_mse_loss(void *model, reel_batch batch, reel_loss_details *details);
 
 typedef struct reel_fit_event {
     int64_t step, epoch;      /* how many are done */
@@ -38,7 +38,7 @@ typedef void (*reel_fit_callback)(void *context, reel_fit_event *event);
 enum { REEL_MAX_OTHER_OPTIMS = 7, REEL_MAX_ROLLBACKS = 32 };
 
 typedef struct reel_fit_options {
-    size_t size;
+    size_t struct_size;
     reel_module model;       /* all that is trained */
     reel_loss_function loss; /* give one of the two (reel/train/step.h) */
     reel_step_function step;
@@ -66,7 +66,7 @@ typedef struct reel_fit_options {
     int64_t patience;  /* end after so many validations in a row with no gain; 0 for never */
     double min_delta;  /* that a gain exceeds */
     bool maximize;     /* higher is better, as it always is for "accuracy" and "top_K" */
-    bool plateau;      /* give the metric to reel_plateau_step, for .optim */
+    bool plateau;      /* give the metric to reel_plateau_lr_step, for .optim */
     bool save_best;    /* save at each new best, and keep that as "run.best.h5" */
     bool restore_best; /* keep the best weights on the host, and put them back once finished */
 
@@ -101,7 +101,7 @@ typedef struct reel_fit_options {
     double rollback_lr;
     int rollbacks;
 
-    bool progress; /* these are as in reel_telemetry_new, whose .every is .log_steps */
+    bool progress; /* these are as in reel_telemetry_new */
     const char *jsonl, *tensorboard;
     int64_t log_steps;
 
@@ -145,6 +145,7 @@ typedef struct reel_fit_result {
      * passes the step took to fit. */
     size_t live_bytes, peak_bytes;
     int micro_batches;
+    int64_t reserved_[8];
 } reel_fit_result;
 
 /* All ranks call it, and it calls reel_data_parallel for each optimizer that has not had that. A

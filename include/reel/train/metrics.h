@@ -13,7 +13,7 @@ enum { REEL_INFER_AXIS = REEL_MAX_RANK };
 
 /* There is always "loss". The others are named "accuracy", "top_5" and "perplexity". */
 typedef struct reel_metrics_options {
-    size_t size;
+    size_t struct_size;
     /* These two compare scores with integer classes, shaped as the scores without the class axis,
      * or with probabilities of the scores' shape. Among equal scores the lower class wins, and a
      * NaN is a miss. */
@@ -35,7 +35,7 @@ REEL_API void reel_metrics_defaults(reel_metrics_options *options, size_t size);
 
 /* What a model made of one batch. Give what your metrics use. */
 typedef struct reel_prediction {
-    size_t size;
+    size_t struct_size;
     reel_tensor loss; /* one value, */
     int64_t count;    /* the mean over so many samples or tokens; at 0 it is not looked at */
     reel_tensor output, target;
@@ -46,23 +46,23 @@ typedef struct reel_prediction {
 /* Runs in a scope of its own, with gradients and autocast off. */
 typedef reel_tensor (*reel_metric_function)(void *context, const reel_prediction *prediction);
 
-typedef struct reel_metric_options {
-    size_t size;
+typedef struct reel_metrics_add_options {
+    size_t struct_size;
     void *context; /* must outlive the metrics */
     /* At 0 the function gives any number of values, and the metric is the mean of them all.
      * Otherwise it gives this many sums, such as a confusion matrix, and `finish` makes the metric
      * of their totals over all batches and ranks. */
     int sums;
     double (*finish)(void *context, const double *totals);
-} reel_metric_options;
+} reel_metrics_add_options;
 
 /* Adds a metric of your own, under a new name, and resets the totals. */
 #define reel_metrics_add(...) \
-    REEL_CALL3_(reel_metrics_add_with, reel_metric_options, REEL_NO_DEFAULTS_, __VA_ARGS__, )
+    REEL_CALL3_(reel_metrics_add_with, reel_metrics_add_options, REEL_NO_DEFAULTS_, __VA_ARGS__, )
 REEL_API void reel_metrics_add_with(reel_metrics metrics, const char *name,
                                     reel_metric_function function,
-                                    const reel_metric_options *options);
-REEL_API void reel_metric_defaults(reel_metric_options *options, size_t size);
+                                    const reel_metrics_add_options *options);
+REEL_API void reel_metrics_add_defaults(reel_metrics_add_options *options, size_t size);
 
 /* Adds a batch to all totals, or on failure to none. It does not wait for the device. */
 #define reel_metrics_update(...) \

@@ -5,7 +5,7 @@
  *                                             .loss = loss_of, .context = net);
  *     while (reel_ok() && reel_loader_epoch(data) < 5) {
  *         reel_scope scope = reel_scope_open();
- *         reel_step_report report = reel_take_step(stepper);
+ *         reel_step_report report = reel_stepper_step(stepper);
  *         reel_scope_close(scope);
  *     }
  */
@@ -22,6 +22,7 @@ typedef struct reel_loss_details {
     int64_t count;      /* how many samples or tokens the loss is a mean over: batch.size */
     reel_tensor output; /* for metrics, such as the logits: NULL */
     reel_tensor target; /* and what to compare it with: batch.y */
+    int64_t reserved_[4];
 } reel_loss_details;
 
 /* Gives the mean loss of a batch, as a tensor of one value. It runs in a scope of its own under
@@ -43,13 +44,13 @@ typedef struct reel_pass {
 /* Runs after the pass's backward, in its scope, with gradients and autocast off. */
 typedef void (*reel_pass_callback)(void *context, const reel_pass *pass);
 
-/* Where ranks choose differently, the latest in this list holds. */
+/* Where ranks choose differently, the latest of these five holds. */
 typedef enum reel_remedy {
-    REEL_RETRY,       /* after the back-off */
-    REEL_SPLIT,       /* retry at once, in twice as many micro-batches */
-    REEL_MOVE_TO_CPU, /* and retry at once */
-    REEL_SKIP_BATCH,  /* go past the step's batches with no update, and with no error */
-    REEL_GIVE_UP,     /* leave the error standing */
+    REEL_REMEDY_RETRY,       /* after the back-off */
+    REEL_REMEDY_SPLIT,       /* retry at once, in twice as many micro-batches */
+    REEL_REMEDY_MOVE_TO_CPU, /* and retry at once */
+    REEL_REMEDY_SKIP_BATCH,  /* go past the step's batches with no update, and with no error */
+    REEL_REMEDY_GIVE_UP,     /* leave the error standing */
 } reel_remedy;
 
 /* Among ranks, the first rank's own failure, told to all. */
@@ -63,14 +64,14 @@ typedef struct reel_failure {
     double wait;        /* seconds of back-off, if the step is retried */
 } reel_failure;
 /* Runs on every rank, with no error standing and the attempt undone. It returns failure->remedy, or
- * REEL_RETRY (beyond .retries too), REEL_SKIP_BATCH or REEL_GIVE_UP. If the attempt cannot be
- * undone, since it has made an update, the step gives up whatever the answer. */
+ * REEL_REMEDY_RETRY (beyond .retries too), REEL_REMEDY_SKIP_BATCH or REEL_REMEDY_GIVE_UP. If the
+ * attempt cannot be undone, since it has made an update, the step gives up whatever the answer. */
 typedef reel_remedy (*reel_error_callback)(void *context, const reel_failure *failure);
 
 REEL_HANDLE(reel_stepper);
 
 typedef struct reel_stepper_options {
-    size_t size;
+    size_t struct_size;
     reel_module model; /* all that the function runs: its buffers are put back after a failure */
     /* With .loss and no optimizer, steps only evaluate: with gradients off, and each rank alone. */
     reel_optim optim;
@@ -117,12 +118,12 @@ REEL_API void reel_stepper_guard(reel_stepper stepper, reel_object object);
  * the CPU now. */
 REEL_API reel_device reel_stepper_device(reel_stepper stepper);
 
-typedef struct reel_step_options {
-    size_t size;
+typedef struct reel_stepper_step_options {
+    size_t struct_size;
     /* Report .optim's gradient norm. It is free with clipping or a loss scale, and else costs a
      * pass over the gradients. All ranks ask alike. */
     bool grad_norm;
-} reel_step_options;
+} reel_stepper_step_options;
 
 /* Counts and the loss are this rank's own. The tensors belong to the caller's scope, have one
  * value, and are on `device`: nothing has waited for them. */
@@ -133,19 +134,20 @@ typedef struct reel_step_report {
     int batches, micro_batches; /* taken from the loader, and passes run */
     int attempts;
     bool applied;     /* .optim made an update: false after an overflow */
-    bool dropped;     /* the error callback chose REEL_SKIP_BATCH */
+    bool dropped;     /* the error callback chose REEL_REMEDY_SKIP_BATCH */
     double data_wait; /* seconds in the loader, over all attempts */
     reel_device device;
+    int64_t reserved_[8];
 } reel_step_report;
 
 /* If it gives up, the error stands and the run is as it was before the step, unless .retries,
  * .split, .cpu_fallback and .on_error are all off: then nothing is kept to go back to. With an
  * optimizer or .step, all ranks call it. */
-#define reel_take_step(...) \
-    REEL_CALL1_(reel_take_step_with, reel_step_options, REEL_NO_DEFAULTS_, __VA_ARGS__, )
-REEL_API reel_step_report reel_take_step_with(reel_stepper stepper,
-                                              const reel_step_options *options);
-REEL_API void reel_step_defaults(reel_step_options *options, size_t size);
+#define reel_stepper_step(...) \
+    REEL_CALL1_(reel_stepper_step_with, reel_stepper_step_options, REEL_NO_DEFAULTS_, __VA_ARGS__, )
+REEL_API reel_step_report reel_stepper_step_with(reel_stepper stepper,
+                                                 const reel_stepper_step_options *options);
+REEL_API void reel_stepper_step_defaults(reel_stepper_step_options *options, size_t size);
 
 REEL_END_DECLS
 #endif

@@ -12,7 +12,7 @@ enum { REEL_EXIT_REQUEUE = 75 };
 
 REEL_HANDLE(reel_stop);
 
-/* Where there are several, the last in this list counts. */
+/* Where there are several, the latest of these six counts. */
 typedef enum reel_stop_reason {
     REEL_STOP_NONE,
     REEL_STOP_BUDGET,
@@ -23,11 +23,11 @@ typedef enum reel_stop_reason {
 } reel_stop_reason;
 
 typedef struct reel_stop_options {
-    size_t size;
+    size_t struct_size;
     /* Catches SIGTERM, SIGINT and SIGUSR1, but for those that are ignored, until the current scope
      * closes and the earlier handlers return. A second SIGINT ends the process at once.
      * Meanwhile a write to a closed pipe fails, where by default it would end the process. */
-    bool signals;
+    bool catch_signals;
     /* Counted from now. The stop is due once what is left would not cover the longest time seen
      * between two calls of reel_stop_due, and then `save_seconds`. */
     double budget_seconds;

@@ -17,17 +17,17 @@ REEL_BEGIN_DECLS
 REEL_HANDLE(reel_telemetry);
 
 typedef struct reel_telemetry_options {
-    size_t size;
+    size_t struct_size;
     const char *jsonl;       /* a file or a pipe; NULL for none */
     const char *tensorboard; /* a folder, which is made if need be; NULL for none */
     bool progress;           /* a bar on a terminal, and a plain line now and then elsewhere */
-    int64_t every;           /* a line is due at each multiple of this, and at the last step */
+    int64_t log_steps;       /* a line is due at each multiple of this, and at the last step */
     int64_t steps;           /* the last step, for the bar and the time left; 0 if unknown */
-    reel_optim optim;        /* for the rate and, by reel_optim_measure, the norm; may be NULL */
-    reel_amp amp;            /* for the loss scale and the skipped steps; likewise */
+    reel_optim optim; /* for the rate and, by reel_optim_track_grad_norm, the norm; may be NULL */
+    reel_amp amp;     /* for the loss scale and the skipped steps; likewise */
     double flops_per_sample; /* for FLOP/s, of a batch that gives no .flops */
 } reel_telemetry_options;
-#define REEL_TELEMETRY_DEFAULTS_() .progress = true, .every = 50,
+#define REEL_TELEMETRY_DEFAULTS_() .progress = true, .log_steps = 50,
 
 /* Copies the paths, holds the objects, and touches no file yet. Its end closes the files. */
 #define reel_telemetry_new(...)                                                            \
@@ -40,12 +40,13 @@ REEL_API void reel_telemetry_set_last_step(reel_telemetry telemetry, int64_t ste
 
 /* What this rank did with one batch. */
 typedef struct reel_telemetry_work {
-    size_t size;
+    size_t struct_size;
     reel_tensor loss; /* one value, a mean; may be NULL. It is summed on its device, unread. */
     int64_t samples;
-    double count;  /* what the loss is a mean of, such as tokens; negative means .samples */
+    int64_t count; /* what the loss is a mean of, such as tokens; negative means .samples */
     double flops;  /* 0 means .samples times the options' .flops_per_sample */
-    double waited; /* seconds spent waiting for the batch, but for those in reel_telemetry_next */
+    double
+        data_wait; /* seconds spent waiting for the batch, but for those in reel_telemetry_next */
 } reel_telemetry_work;
 #define REEL_TELEMETRY_WORK_DEFAULTS_() .samples = 1, .count = -1,
 

@@ -13,7 +13,7 @@ REEL_HANDLE(reel_watchdog);
 /* All in seconds. A limit is above 0, and INFINITY is none. Time during which the process is
  * suspended does not count. */
 typedef struct reel_watchdog_options {
-    size_t size;
+    size_t struct_size;
     double step_seconds;
     double save_seconds;
     double warmup_seconds; /* added to the first step's limit, for compiling and planning */

@@ -30,7 +30,7 @@ static reel_tensor loss_of(reel_tensor logits) {
 
 static void record(const char *path, bool is_gpt, reel_module model, reel_optim optim,
                    reel_amp amp) {
-    reel_recorder recorder = reel_record(path, model, .optim = optim);
+    reel_recorder recorder = reel_record(model, path, .optim = optim);
     for (int step = 0; step < STEPS; step++) {
         reel_scope scope = reel_scope_open();
         reel_autocast(amp);
@@ -56,8 +56,8 @@ int main(int argc, char **argv) {
         record(argv[4], strcmp(argv[1], "gpt") == 0, model, optim, amp);
     } else {
         reel_diff diff = reel_diff_recording(argv[4], model, .optim_b = optim, .amp_b = amp,
-                                             .single_step = true, .compare.rename = argv[5]);
-        reel_diff_print(diff, REEL_DIFF_JSON, stdout);
+                                             .single_step = true, .rename = argv[5]);
+        reel_diff_print(diff, stdout, REEL_DIFF_JSON);
         differs = !reel_diff_equal(diff);
     }
     return reel_scope_close(all) != REEL_OK ? 2 : differs;

@@ -106,7 +106,7 @@ TEST(one_rank_may_call_the_doctor_by_itself) {
     assert_as_alone(state_of(model), 1e-5);
 }
 
-TEST(unsynchronised_it_is_local_and_a_step_spreads_rank_0s_statistics) {
+TEST(unsynchronized_it_is_local_and_a_step_spreads_rank_0s_statistics) {
     reel_module norm = reel_nn_batch_norm(1, .momentum = 1);
     reel_optim sgd = parallel_sgd(norm, false);
     for (int pass = 0; pass <= RANK; pass++) {
@@ -132,7 +132,7 @@ int run_batch_norm(void) {
         RANK_CASE(a_convnet_with_counted_uneven_shares_trains_as_one_process),
         RANK_CASE(one_rank_may_evaluate_by_itself),
         RANK_CASE(one_rank_may_call_the_doctor_by_itself),
-        RANK_CASE(unsynchronised_it_is_local_and_a_step_spreads_rank_0s_statistics),
+        RANK_CASE(unsynchronized_it_is_local_and_a_step_spreads_rank_0s_statistics),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -60,7 +60,7 @@ TEST(a_rank_that_alone_has_sent_may_wait_for_its_device) {
     for (int sender = 0; sender < RANKS; sender++) {
         if (RANK == sender) pull(w, 2, 1);
         reel_scope scope = reel_scope_open();
-        reel_evaluate(reel_ones(REEL_SHAPE(LENGTH), REEL_F32));
+        reel_materialize(reel_ones(REEL_SHAPE(LENGTH), REEL_F32));
         reel_scope_close(scope);
         reel_empty_cache(test_device());
         if (sender % 2) reel_barrier();
@@ -77,7 +77,7 @@ TEST(an_optimizer_may_end_with_buckets_in_flight) {
         if (RANK < senders) pull(w, 5, 1);
         reel_scope_close(scope);
         reel_empty_cache(test_device());
-        reel_tensor reuses_the_memory = reel_evaluate(reel_ones(REEL_SHAPE(LENGTH), REEL_F32));
+        reel_tensor reuses_the_memory = reel_materialize(reel_ones(REEL_SHAPE(LENGTH), REEL_F32));
         assert_values(reel_all_reduce(VECTOR(1), REEL_COMBINE_SUM), 0, RANKS);
         assert_all(reuses_the_memory, 0, 1);
     }
@@ -115,7 +115,7 @@ TEST(one_pass_may_feed_two_optimizers) {
 
 static void judge(reel_module critic, reel_tensor samples, int64_t verdict, reel_params only) {
     int64_t count = reel_size(samples, 0);
-    reel_tensor verdicts = reel_full(REEL_SHAPE(count), REEL_I64, (double)verdict);
+    reel_tensor verdicts = reel_full(REEL_SHAPE(count), (double)verdict, REEL_I64);
     reel_backward(reel_cross_entropy(reel_forward(critic, samples), verdicts), .count = count,
                   .only = only);
 }

@@ -63,10 +63,10 @@ TEST(empty_tensors_and_scalars_keep_their_shapes) {
     assert_same_bits(reel_broadcast(empty, RANKS - 1), empty);
     assert_same_bits(reel_reduce_scatter(empty, REEL_COMBINE_MAX), empty);
     assert_same_bits(reel_all_gather(empty), reel_zeros(REEL_SHAPE(RANKS, 0, 2), REEL_F32));
-    reel_tensor own = reel_full(REEL_NO_DIMS, REEL_I64, RANK);
+    reel_tensor own = reel_full(REEL_NO_DIMS, RANK, REEL_I64);
     assert_same_bits(reel_all_gather(own), reel_arange(RANKS, REEL_I64));
     assert_same_bits(reel_all_reduce(own, REEL_COMBINE_MAX),
-                     reel_full(REEL_NO_DIMS, REEL_I64, RANKS - 1));
+                     reel_full(REEL_NO_DIMS, RANKS - 1, REEL_I64));
 }
 
 TEST(ranks_may_hold_their_values_in_different_orders) {
@@ -88,11 +88,11 @@ TEST(a_large_sum_has_the_same_bits_on_every_rank) {
 }
 
 TEST(half_precision_is_combined_in_f32) {
-    reel_tensor large = reel_full(REEL_SHAPE(2), REEL_F16, 49152);
+    reel_tensor large = reel_full(REEL_SHAPE(2), 49152, REEL_F16);
     assert_same_bits(reel_all_reduce(large, REEL_COMBINE_MEAN), large);
-    reel_tensor x = reel_full(REEL_SHAPE(1), REEL_BF16, RANK == 0 ? 256 : 1);
+    reel_tensor x = reel_full(REEL_SHAPE(1), RANK == 0 ? 256 : 1, REEL_BF16);
     assert_same_bits(reel_all_reduce(x, REEL_COMBINE_SUM),
-                     reel_full(REEL_SHAPE(1), REEL_BF16, 255 + RANKS));
+                     reel_full(REEL_SHAPE(1), 255 + RANKS, REEL_BF16));
 }
 
 TEST(a_nan_on_any_rank_is_the_maximum_and_the_minimum) {

@@ -11,14 +11,14 @@ static reel_tensor add_positions(void *self, reel_tensor x) {
 }
 
 static reel_module new_block(void) {
-    return reel_nn_transformer_layer(WIDTH, 2, .dim_feedforward = 16, .dropout = 0, .causal = true,
-                                     .batch_first = true, .norm_first = true,
-                                     .activation = reel_gelu);
+    return reel_nn_transformer_encoder_layer(WIDTH, 2, .dim_feedforward = 16, .dropout = 0,
+                                             .causal = true, .batch_first = true,
+                                             .norm_first = true, .activation = reel_gelu);
 }
 
 static reel_module new_gpt(void) {
-    reel_tensor table = reel_normal(REEL_SHAPE(VOCABULARY, WIDTH), REEL_F32, 0, 0.5);
-    reel_tensor places = reel_normal(REEL_SHAPE(CONTEXT, WIDTH), REEL_F32, 0, 0.5);
+    reel_tensor table = reel_normal(REEL_SHAPE(VOCABULARY, WIDTH), 0, 0.5, REEL_F32);
+    reel_tensor places = reel_normal(REEL_SHAPE(CONTEXT, WIDTH), 0, 0.5, REEL_F32);
     reel_module positions =
         reel_module_new("Positions", &places, sizeof places, .forward = add_positions);
     reel_add_parameter(positions, "weight", places);

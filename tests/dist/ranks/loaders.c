@@ -20,7 +20,7 @@ static reel_tensor whole_batch(reel_batch batch) {
 
 TEST(the_ranks_share_the_batches_of_one_process) {
     for (int drop_last = 0; drop_last < 2; drop_last++) {
-        reel_loader loader = reel_loader_new(numbers(SAMPLES), .batch = BATCH, .shuffle = true,
+        reel_loader loader = reel_loader_new(numbers(SAMPLES), .batch_size = BATCH, .shuffle = true,
                                              .seed = 5, .drop_last = drop_last);
         assert_int_equal(reel_loader_batches(loader), 4 - drop_last);
         int64_t taken = 0;
@@ -42,7 +42,7 @@ TEST(shares_of_different_orders_are_refused) {
 }
 
 TEST(an_unsharded_loader_gives_every_rank_all) {
-    reel_loader loader = reel_loader_new(numbers(SAMPLES), .batch = BATCH, .shuffle = true,
+    reel_loader loader = reel_loader_new(numbers(SAMPLES), .batch_size = BATCH, .shuffle = true,
                                          .sharding = REEL_UNSHARDED);
     assert_as_alone(reel_loader_next(loader).x, 0);
 }
@@ -51,7 +51,7 @@ TEST(evaluation_counts_each_sample_once) {
     reel_module mlp = new_mlp();
     reel_dataset set = reel_dataset_of(noise(REEL_SHAPE(SAMPLES, FEATURES), 3),
                                        integers(REEL_SHAPE(SAMPLES), CLASSES, 4));
-    reel_loader loader = reel_loader_new(set, .batch = BATCH);
+    reel_loader loader = reel_loader_new(set, .batch_size = BATCH);
     reel_no_grad();
     double right = 0, seen = 0, loss = 0;
     while (reel_ok() && reel_loader_epoch(loader) == 0) {
@@ -69,7 +69,7 @@ TEST(evaluation_counts_each_sample_once) {
 /* The gradient is the mean of the samples. Rank 0 has 0 to 4, and each of the others 0 to 3. */
 TEST(one_rank_has_three_batches_and_the_others_two) {
     reel_loader loader =
-        reel_loader_new(numbers(RANK == 0 ? 5 : 4), .batch = 2, .sharding = REEL_LOCAL_DATA);
+        reel_loader_new(numbers(RANK == 0 ? 5 : 4), .batch_size = 2, .sharding = REEL_LOCAL_DATA);
     assert_int_equal(reel_loader_batches(loader), 3);
     reel_params w = zero_vectors(1, 1);
     reel_optim sgd = reel_sgd(w, .lr = 1);
@@ -89,8 +89,8 @@ TEST(one_rank_has_three_batches_and_the_others_two) {
 
 TEST(local_data_is_used_whole_in_every_epoch) {
     int64_t count = IS_LAST ? 9 : 2 * RANK;
-    reel_loader loader =
-        reel_loader_new(numbers(count), .batch = 4, .shuffle = true, .sharding = REEL_LOCAL_DATA);
+    reel_loader loader = reel_loader_new(numbers(count), .batch_size = 4, .shuffle = true,
+                                         .sharding = REEL_LOCAL_DATA);
     for (int epoch = 0; epoch < 2; epoch++) {
         reel_tensor parts[3];
         for (int i = 0; i < 3; i++) parts[i] = reel_loader_next(loader).x;
@@ -101,19 +101,20 @@ TEST(local_data_is_used_whole_in_every_epoch) {
 }
 
 TEST(a_local_loader_that_one_rank_cannot_make_fails_on_all) {
-    reel_loader_new(numbers(4), .batch = IS_LAST ? 0 : 2, .sharding = REEL_LOCAL_DATA);
+    reel_loader_new(numbers(4), .batch_size = IS_LAST ? 0 : 2, .sharding = REEL_LOCAL_DATA);
     assert_last_rank_failed(REEL_ERROR_ARGUMENT, "batch");
     reel_loader_new(IS_LAST ? NULL : numbers(4), .sharding = REEL_LOCAL_DATA);
     assert_last_rank_failed(REEL_ERROR_HANDLE, "dataset");
     need_other_ranks();
-    reel_loader_new(numbers(4), .batch = 1 + IS_LAST, .sharding = REEL_LOCAL_DATA);
+    reel_loader_new(numbers(4), .batch_size = 1 + IS_LAST, .sharding = REEL_LOCAL_DATA);
     assert_error(REEL_ERROR_RANKS, "same batch");
 }
 
 TEST(an_error_on_one_rank_leaves_all_at_the_same_place) {
     need_other_ranks();
     for (reel_sharding how = REEL_SHARDED; how <= REEL_LOCAL_DATA; how++) {
-        reel_loader loader = reel_loader_new(numbers(SAMPLES), .batch = BATCH, .sharding = how);
+        reel_loader loader =
+            reel_loader_new(numbers(SAMPLES), .batch_size = BATCH, .sharding = how);
         reel_loader_next(loader);
         if (IS_LAST) reel_fail(REEL_ERROR_NUMERIC, "the first micro-batch failed");
         reel_loader_next(loader);
@@ -132,16 +133,16 @@ static void add_noise(void *context, int64_t index, reel_sample sample) {
 }
 
 static void assert_has_words(reel_batch batch) {
-    reel_tensor words = reel_field(batch, "words");
+    reel_tensor words = reel_batch_field(batch, "words");
     assert_int_equal(reel_dtype_of(words), REEL_U8);
     assert_int_equal(reel_size(words, 0), batch.size);
     assert_int_equal(reel_size(words, 2), 3);
-    assert_int_equal(reel_size(reel_field(batch, "lengths"), 0), batch.size);
+    assert_int_equal(reel_size(reel_batch_field(batch, "lengths"), 0), batch.size);
 }
 
 TEST(random_samples_are_those_of_one_process) {
     reel_loader loader =
-        reel_loader_new(reel_dataset_from(SAMPLES - 1, add_noise, NULL), .batch = BATCH,
+        reel_loader_new(reel_dataset_from(SAMPLES - 1, add_noise, NULL), .batch_size = BATCH,
                         .weights = reel_arange(SAMPLES - 1, REEL_F32),
                         .pad = {{"words", .lengths = "lengths"}}, .prefetch = 2);
     while (reel_ok() && reel_loader_epoch(loader) < 2) {
@@ -160,8 +161,8 @@ TEST(a_rank_with_no_data_gets_batches_with_the_right_fields) {
                             reel_dataset_map(numbers(0), add_noise, NULL)};
     for (int i = 0; i < 2; i++) {
         reel_loader loader =
-            reel_loader_new(IS_LAST ? endless : empty[i], .batch = 2, .sharding = REEL_LOCAL_DATA,
-                            .pad = {{"words", .lengths = "lengths"}});
+            reel_loader_new(IS_LAST ? endless : empty[i], .batch_size = 2,
+                            .sharding = REEL_LOCAL_DATA, .pad = {{"words", .lengths = "lengths"}});
         assert_int_equal(reel_loader_batches(loader), REEL_ENDLESS);
         reel_batch batch = reel_loader_next(loader);
         assert_int_equal(batch.size, IS_LAST ? 2 : 0);

@@ -32,6 +32,6 @@ reel_params zero_vectors(int count, int64_t length);
 void pull(reel_params params, double gradient, int64_t count);
 reel_tensor total(reel_tensor x);
 #define assert_all(x, tolerance, value) \
-    assert_close(x, reel_full(reel_shape_of(x), REEL_F64, value), tolerance)
+    assert_close(x, reel_full(reel_shape_of(x), value, REEL_F64), tolerance)
 
 #endif

@@ -8,7 +8,7 @@ static reel_tensor train(const char *path, bool sharded) {
     reel_module model = new_mlp();
     reel_optim adam = reel_adam(reel_parameters(model));
     make_parallel(model, adam, .bucket_bytes = SMALL_BUCKETS, .shard_optimizer = sharded);
-    reel_recorder recorder = path ? reel_record(path, model, .optim = adam) : NULL;
+    reel_recorder recorder = path ? reel_record(model, path, .optim = adam) : NULL;
     for (uint64_t step = 0; step < 2; step++) {
         classify(model, REEL_SHAPE(20, FEATURES), step);
         reel_optim_step(adam);

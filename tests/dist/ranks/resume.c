@@ -19,7 +19,8 @@ typedef struct training {
 static training new_training(variant kind, double dropout, uint64_t seed) {
     reel_dataset set =
         reel_dataset_of(noise(REEL_SHAPE(SAMPLES, 2, 2, 2), 0), reel_arange(SAMPLES, REEL_I64));
-    training run = {.loader = reel_loader_new(set, .batch = BATCH, .shuffle = true, .seed = seed),
+    training run = {.loader =
+                        reel_loader_new(set, .batch_size = BATCH, .shuffle = true, .seed = seed),
                     .seen = reel_zeros(REEL_SHAPE(SAMPLES), REEL_I64)};
     reel_seed(seed);
     run.model = reel_sequential(reel_nn_conv2d(2, 5, 2, .padding = 1, .bias = false),
@@ -28,7 +29,7 @@ static training new_training(variant kind, double dropout, uint64_t seed) {
     reel_params w = reel_parameters(run.model);
     run.optim = kind == SHARDED_BY_TENSORS ? reel_nadam(w, .lr = 0.01, .eps = 1e-3)
                                            : reel_adamw(w, .lr = 0.01, .eps = 1e-3, .clip_norm = 1);
-    reel_cosine(run.optim, STEPS + 1);
+    reel_cosine_lr(run.optim, STEPS + 1);
     run.amp = reel_amp_new(.dtype = REEL_F32, .scaling = REEL_SCALING_DYNAMIC, .init_scale = 4,
                            .growth_interval = 3);
     make_parallel(run.model, run.optim, .bucket_bytes = 1024, .shard_optimizer = kind != WHOLE);

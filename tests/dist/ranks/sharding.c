@@ -108,7 +108,7 @@ enum { LENGTH = 3 << 13 };
 static double bytes_held(reel_optim (*new_optimizer)(reel_params), bool sharded) {
     reel_scope scope = reel_scope_open();
     reel_params w = zero_vectors(8, LENGTH);
-    for (int i = 0; i < 8; i++) reel_evaluate(reel_params_at(w, i));
+    for (int i = 0; i < 8; i++) reel_materialize(reel_params_at(w, i));
     reel_barrier(); /* which frees the last optimizer's buckets */
     size_t before = reel_memory(test_device(), REEL_MEMORY_LIVE);
     reel_optim optim = new_optimizer(w);

@@ -14,7 +14,7 @@ static void take_step(reel_telemetry telemetry, reel_optim sgd, reel_tensor w) {
     if (own > 0) reel_backward(reel_mul(w, reel_scalar(sum / own)), .count = own);
     reel_optim_step(sgd);
     reel_telemetry_step(telemetry, .loss = VECTOR(own ? step * sum / own : NAN), .samples = own,
-                        .flops = 1, .waited = RANK);
+                        .flops = 1, .data_wait = RANK);
 }
 
 static double number_in(const json_t *line, const char *name) {
@@ -44,8 +44,8 @@ TEST(the_figures_are_exact_across_ranks_and_a_rollback) {
     reel_params_add(params, "w", w);
     reel_optim sgd = reel_sgd(params);
     make_parallel(NULL, sgd);
-    reel_telemetry telemetry =
-        reel_telemetry_new(.jsonl = "run.jsonl", .progress = false, .every = EVERY, .optim = sgd);
+    reel_telemetry telemetry = reel_telemetry_new(.jsonl = "run.jsonl", .progress = false,
+                                                  .log_steps = EVERY, .optim = sgd);
     reel_checkpoint checkpoint = reel_checkpoint_new("telemetry.h5");
     reel_checkpoint_add_per_rank(checkpoint, "telemetry", telemetry);
     for (int i = 0; i < 2; i++) take_step(telemetry, sgd, w);
@@ -68,11 +68,11 @@ static reel_checkpoint checkpoint_of(reel_telemetry telemetry, int ranks) {
 
 /* It resumes what one rank fewer saved: a loss of 1 from each. Now each adds one of 0. */
 TEST(a_rank_that_the_checkpoint_lacks_has_seen_nothing) {
-    reel_telemetry telemetry = reel_telemetry_new(.progress = false, .every = 2);
+    reel_telemetry telemetry = reel_telemetry_new(.progress = false, .log_steps = 2);
     reel_telemetry_step(telemetry, .loss = VECTOR(1));
     reel_checkpoint_save(checkpoint_of(telemetry, RANKS));
     need_other_ranks();
-    telemetry = reel_telemetry_new(.progress = false, .every = 2);
+    telemetry = reel_telemetry_new(.progress = false, .log_steps = 2);
     reel_checkpoint_load(checkpoint_of(telemetry, RANKS - 1));
     reel_telemetry_step(telemetry, .loss = VECTOR(0));
     assert_true(reel_telemetry_loss(telemetry) == (RANKS - 1.0) / (2 * RANKS - 1));
@@ -80,7 +80,7 @@ TEST(a_rank_that_the_checkpoint_lacks_has_seen_nothing) {
 
 TEST(a_rank_in_trouble_keeps_count_and_fails_only_a_line) {
     need_other_ranks();
-    reel_telemetry telemetry = reel_telemetry_new(.progress = false, .every = 2);
+    reel_telemetry telemetry = reel_telemetry_new(.progress = false, .log_steps = 2);
     reel_tensor one = VECTOR(1);
     if (IS_LAST) reel_fail(REEL_ERROR_IO, "no luck");
     reel_telemetry_step(telemetry, .loss = one);

@@ -4,14 +4,14 @@
 /* A batch of 3 leaves one of 4 ranks with nothing, and 11 and 7 samples divide by no number. */
 static reel_loader loader_of(reel_tensor x, uint64_t seed) {
     reel_tensor y = integers(REEL_SHAPE(reel_size(x, 0)), CLASSES, seed);
-    return reel_loader_new(reel_dataset_of(x, y), .batch = 3);
+    return reel_loader_new(reel_dataset_of(x, y), .batch_size = 3);
 }
 
 static reel_fit_options new_run(reel_tensor x) {
     reel_module net = new_mlp();
     reel_optim sgd = reel_sgd(reel_parameters(net), .lr = 0.1, .momentum = 0.9);
     reel_loader train = loader_of(x, 1), test = loader_of(noise(REEL_SHAPE(7, FEATURES), 2), 3);
-    return reel_fit_plan(.model = net, .loss = reel_class_loss, .optim = sgd, .loader = train,
+    return reel_fit_plan(.model = net, .loss = reel_fit_class_loss, .optim = sgd, .loader = train,
                          .validation = test, .epochs = 2, .progress = false);
 }
 
@@ -20,7 +20,7 @@ static reel_tensor samples(void) { return noise(REEL_SHAPE(11, FEATURES), 0); }
 static void assert_metrics_as_alone(reel_metrics metrics) {
     for (int i = 0; i < reel_metrics_count(metrics); i++) {
         double value = reel_metrics_value(metrics, reel_metrics_name(metrics, i));
-        assert_as_alone(reel_full(REEL_NO_DIMS, REEL_F64, value), 1e-5);
+        assert_as_alone(reel_full(REEL_NO_DIMS, value, REEL_F64), 1e-5);
     }
 }
 
@@ -43,7 +43,7 @@ TEST(the_trainer_and_its_metrics_are_those_of_one_process) {
 /* A large sample gives a large loss on one rank, and spoils no weight. */
 static reel_tensor loss_with_spike(void *model, reel_batch batch, reel_loss_details *details) {
     reel_tensor spike = reel_cast(total(reel_gt(batch.x, reel_scalar(100))), REEL_F32);
-    return reel_add(reel_class_loss(model, batch, details), reel_mul(spike, reel_scalar(100)));
+    return reel_add(reel_fit_class_loss(model, batch, details), reel_mul(spike, reel_scalar(100)));
 }
 
 TEST(all_roll_back_when_one_diverges) {
@@ -72,7 +72,7 @@ static void fail_on_last_rank(void *context, reel_fit_event *event) {
 
 static reel_tensor fail_on_first_rank(void *model, reel_batch batch, reel_loss_details *details) {
     if (RANK == 0) reel_fail(REEL_ERROR_SHAPE, "no validation today");
-    return reel_class_loss(model, batch, details);
+    return reel_fit_class_loss(model, batch, details);
 }
 
 TEST(one_rank_stops_all_saves_for_all_and_fails_all) {

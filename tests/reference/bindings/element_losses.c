@@ -1,13 +1,13 @@
 #include "tests/reference/bindings/losses.h"
 
 FUNCTION(mse_loss) {
-    LOSS_OPTIONS(loss);
+    LOSS_OPTIONS(regression_loss);
     o.weight = c->in[2];
     c->out[0] = reel_mse_loss_with(c->in[0], c->in[1], &o);
 }
 
 FUNCTION(l1_loss) {
-    LOSS_OPTIONS(loss);
+    LOSS_OPTIONS(regression_loss);
     o.weight = c->in[2];
     c->out[0] = reel_l1_loss_with(c->in[0], c->in[1], &o);
 }

@@ -34,7 +34,7 @@ static reel_tensor disturbed(reel_tensor w, int step, int number) {
         values[i] = ((i * 37 + step * 11 + number * 5) % 32 - 15.5) / 16;
     reel_tensor noise = reel_full_like(w, 0);
     reel_copy_in(noise, values, REEL_F64, NULL);
-    return reel_evaluate(reel_add(reel_detach(w), noise));
+    return reel_materialize(reel_add(reel_detach(w), noise));
 }
 
 /* Each weight's values after every step. */
@@ -85,7 +85,7 @@ static void descend(const trial *c, reel_optim optim) {
     if (trimmings) {
         reel_optim_group(optim, only(params, count - 1), .lr = reel_optim_lr(optim, 0) / 2,
                          .weight_decay = 0.25);
-        reel_one_cycle(optim, STEPS, .cycle_momentum = integer(c, "cycle_momentum"));
+        reel_one_cycle_lr(optim, STEPS, .cycle_momentum = integer(c, "cycle_momentum"));
     }
     paths seen;
     for (int step = 0; step < STEPS; step++) {

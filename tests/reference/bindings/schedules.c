@@ -27,7 +27,7 @@ static void follow(const trial *c, void (*attach)(const trial *c, reel_optim sgd
         reel_optim_step(sgd);
         path[step][0] = reel_item(a);
         path[step][1] = reel_item(b);
-        if (has(c, "metrics")) reel_plateau_step(sgd, metrics[step]);
+        if (has(c, "metrics")) reel_plateau_lr_step(sgd, metrics[step]);
     }
     expect(c, "rates", reel_from_array(rates, REEL_SHAPE(STEPS, GROUPS), REEL_F64), F64_TOLERANCE);
     expect(c, "path", reel_from_array(path, REEL_SHAPE(STEPS, GROUPS), REEL_F64), tolerance);
@@ -42,24 +42,24 @@ static void follow(const trial *c, void (*attach)(const trial *c, reel_optim sgd
     }                                                          \
     static void attach_##NAME(__attribute__((unused)) const trial *c, reel_optim sgd)
 
-SCHEDULE(warmup) { reel_warmup(sgd, integer(c, "steps")); }
+SCHEDULE(warmup) { reel_warmup_lr(sgd, integer(c, "steps")); }
 
 SCHEDULE(cosine) {
-    OPTIONS(reel_cosine_options, reel_cosine_defaults);
-    OPTION(warmup);
+    OPTIONS(reel_cosine_lr_options, reel_cosine_lr_defaults);
+    if (has(c, "warmup")) o.warmup_steps = integer(c, "warmup");
     OPTION(final_factor);
-    reel_cosine_with(sgd, integer(c, "steps"), &o);
+    reel_cosine_lr_with(sgd, integer(c, "steps"), &o);
 }
 
 SCHEDULE(cosine_restarts) {
-    OPTIONS(reel_cosine_restarts_options, reel_cosine_restarts_defaults);
+    OPTIONS(reel_cosine_restarts_lr_options, reel_cosine_restarts_lr_defaults);
     OPTION(t_mult);
     OPTION(final_factor);
-    reel_cosine_restarts_with(sgd, integer(c, "steps"), &o);
+    reel_cosine_restarts_lr_with(sgd, integer(c, "steps"), &o);
 }
 
 SCHEDULE(one_cycle) {
-    OPTIONS(reel_one_cycle_options, reel_one_cycle_defaults);
+    OPTIONS(reel_one_cycle_lr_options, reel_one_cycle_lr_defaults);
     OPTION(pct_start);
     OPTION(div_factor);
     OPTION(final_div_factor);
@@ -68,7 +68,7 @@ SCHEDULE(one_cycle) {
     OPTION(cycle_momentum);
     OPTION(linear);
     OPTION(three_phase);
-    reel_one_cycle_with(sgd, STEPS, &o);
+    reel_one_cycle_lr_with(sgd, STEPS, &o);
 }
 
 SCHEDULE(step) {
@@ -123,7 +123,7 @@ SCHEDULE(chained) {
 SCHEDULE(sequential) {
     reel_schedule two =
         reel_sequential_lr(sgd, reel_constant_lr(sgd, 2), 4, reel_exponential_lr(sgd, 0.8));
-    reel_sequential_lr(sgd, two, 11, reel_cosine_restarts(sgd, 4));
+    reel_sequential_lr(sgd, two, 11, reel_cosine_restarts_lr(sgd, 4));
 }
 
 SCHEDULE(nested) {
@@ -132,10 +132,10 @@ SCHEDULE(nested) {
     reel_sequential_lr(sgd, first, 8, reel_polynomial_lr(sgd, 10, .power = 2));
 }
 
-SCHEDULE(per_epoch) { reel_per_epoch_lr(sgd, reel_cosine(sgd, 7), 3); }
+SCHEDULE(per_epoch) { reel_per_epoch_lr(sgd, reel_cosine_lr(sgd, 7), 3); }
 
 SCHEDULE(plateau) {
-    OPTIONS(reel_plateau_options, reel_plateau_defaults);
+    OPTIONS(reel_plateau_lr_options, reel_plateau_lr_defaults);
     OPTION(maximize);
     OPTION(absolute);
     OPTION(threshold);
@@ -144,11 +144,9 @@ SCHEDULE(plateau) {
     OPTION(factor);
     OPTION(eps);
     OPTION(min_lr);
-    double min_lrs[GROUPS];
     if (has(c, "min_lrs")) {
-        reel_copy_out(tensor(c, "min_lrs"), min_lrs, REEL_F64, NULL);
-        o.min_lrs = min_lrs;
+        reel_copy_out(tensor(c, "min_lrs"), o.min_lrs, REEL_F64, NULL);
         o.min_lr_count = GROUPS;
     }
-    reel_plateau_with(sgd, &o);
+    reel_plateau_lr_with(sgd, &o);
 }

@@ -48,7 +48,7 @@ static reel_nn_transformer_options layer_options(const trial *c) {
 
 MODULE(nn_transformer_layer) {
     reel_nn_transformer_options o = layer_options(c);
-    return reel_nn_transformer_layer_with(4, 2, &o);
+    return reel_nn_transformer_encoder_layer_with(4, 2, &o);
 }
 
 MODULE(nn_transformer_decoder_layer) {
@@ -57,11 +57,11 @@ MODULE(nn_transformer_decoder_layer) {
 }
 
 MODULE(llama_layer) {
-    return reel_nn_transformer_layer(8, 2, .dim_feedforward = 3, .activation = reel_silu,
-                                     .gated = true, .rms_norm = true, .norm_first = true,
-                                     .batch_first = true, .bias = false, .dropout = 0,
-                                     .causal = true, .window = 3, .kv_heads = 1, .rope_base = 100,
-                                     .rope_interleaved = integer(c, "rope_interleaved"));
+    return reel_nn_transformer_encoder_layer(
+        8, 2, .dim_feedforward = 3, .activation = reel_silu, .gated = true, .rms_norm = true,
+        .norm_first = true, .batch_first = true, .bias = false, .dropout = 0, .causal = true,
+        .window = 3, .kv_heads = 1, .rope_base = 100,
+        .rope_interleaved = integer(c, "rope_interleaved"));
 }
 
 enum { VOCABULARY = 11, CONTEXT = 12, WIDTH = 16, STEPS = 20 };
@@ -79,9 +79,9 @@ static reel_tensor gpt_forward(void *self, reel_tensor tokens) {
 }
 
 static reel_module gpt_block(void) {
-    return reel_nn_transformer_layer(WIDTH, 2, .dim_feedforward = 2L * WIDTH, .dropout = 0,
-                                     .activation = reel_gelu_tanh, .batch_first = true,
-                                     .norm_first = true, .causal = true);
+    return reel_nn_transformer_encoder_layer(WIDTH, 2, .dim_feedforward = 2L * WIDTH, .dropout = 0,
+                                             .activation = reel_gelu_tanh, .batch_first = true,
+                                             .norm_first = true, .causal = true);
 }
 
 static reel_module small_gpt(void) {

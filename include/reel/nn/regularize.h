@@ -1,6 +1,6 @@
 /* Regularisers that act on a layer or on its weights. */
-#ifndef REEL_NN_REGULARISE_H
-#define REEL_NN_REGULARISE_H
+#ifndef REEL_NN_REGULARIZE_H
+#define REEL_NN_REGULARIZE_H
 
 #include <reel/module.h>
 

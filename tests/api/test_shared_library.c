@@ -1,5 +1,5 @@
 /* libreel.so as a foreign caller meets it: through dlopen, in a process that is already running. */
-#include "tests/programs/process.h"
+#include "tests/support/support.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -1,5 +1,5 @@
 /* Packing a weight, unpacking it, and the linear layer's product with a packed one. */
-#include "autograd/ops/tensor/quantised.h"
+#include "autograd/ops/tensor/quantized.h"
 
 #include "autograd/ops/op.h"
 #include "backend/flops.h"
@@ -8,7 +8,7 @@ enum { PANEL_WEIGHTS = 1 << 22 };
 
 bool rl_check_packed_format(reel_dtype format) {
     return RL_REQUIRE(format == REEL_I8 || format == REEL_I4, REEL_ERROR_DTYPE,
-                      "weights are quantised to REEL_I8 or REEL_I4, not %s",
+                      "weights are quantized to REEL_I8 or REEL_I4, not %s",
                       reel_dtype_name(format));
 }
 
@@ -20,7 +20,7 @@ static double extreme(reel_tensor (*reduce)(reel_tensor, reel_axes, bool), reel_
     return reel_item(reduce(x, REEL_ALL_AXES, false));
 }
 
-bool rl_check_quantisable(reel_tensor weight, const char *name) {
+bool rl_check_quantizable(reel_tensor weight, const char *name) {
     reel_shape shape = reel_shape_of(weight);
     if (!rl_check_float(weight, name) ||
         !RL_REQUIRE(shape.rank == 2, REEL_ERROR_SHAPE, "%s must be a matrix, not of shape %s", name,
@@ -32,7 +32,7 @@ bool rl_check_quantisable(reel_tensor weight, const char *name) {
     rl_scope_leave(scope);
     double largest = most > -least ? most : least;
     return RL_REQUIRE(fabs(largest) <= RL_LARGEST_PACKED, REEL_ERROR_NUMERIC,
-                      "%s holds %g, but a weight to quantise must be finite and within f16's range "
+                      "%s holds %g, but a weight to quantize must be finite and within f16's range "
                       "(%d)",
                       name, largest, RL_LARGEST_PACKED);
 }
@@ -53,15 +53,15 @@ static reel_tensor pack_on_host(reel_tensor weight, reel_dtype format) {
     return packed;
 }
 
-reel_tensor rl_quantise(reel_tensor weight, reel_dtype format, const char *name) {
-    if (!rl_check_packed_format(format) || !rl_check_quantisable(weight, name)) return rl_invalid;
+reel_tensor rl_quantize(reel_tensor weight, reel_dtype format, const char *name) {
+    if (!rl_check_packed_format(format) || !rl_check_quantizable(weight, name)) return rl_invalid;
     rl_device *device = rl_array_of(weight)->storage->device;
     reel_scope scope = rl_scope_enter_plain(rl_cpu());
     return rl_scope_leave_returning(scope, rl_on_device(pack_on_host(weight, format), device));
 }
 
-reel_tensor reel_quantise(reel_tensor weight, reel_dtype format) {
-    RL_COMPOSITE("quantise", weight, rl_quantise(weight, format, "the weight"));
+reel_tensor reel_quantize(reel_tensor weight, reel_dtype format) {
+    RL_COMPOSITE("quantize", weight, rl_quantize(weight, format, "the weight"));
 }
 
 static bool check_packed(reel_tensor packed, int64_t in) {
@@ -69,7 +69,7 @@ static bool check_packed(reel_tensor packed, int64_t in) {
     return RL_REQUIRE(reel_dtype_of(packed) == REEL_U8 && shape.rank == 3 &&
                           (shape.dim[2] == RL_INT4_BYTES || shape.dim[2] == RL_INT8_BYTES),
                       REEL_ERROR_DTYPE,
-                      "a packed weight is u8 [out, blocks, %d or %d], as reel_quantise makes it, "
+                      "a packed weight is u8 [out, blocks, %d or %d], as reel_quantize makes it, "
                       "not %s %s",
                       RL_INT8_BYTES, RL_INT4_BYTES, reel_dtype_name(reel_dtype_of(packed)),
                       RL_SHAPE_TEXT(shape)) &&
@@ -103,8 +103,8 @@ static bool check_unpacked_dtype(reel_dtype dtype) {
                       "weights unpack to a floating-point dtype, not %s", reel_dtype_name(dtype));
 }
 
-reel_tensor reel_dequantise(reel_tensor packed, int64_t in, reel_dtype dtype) {
-    RL_COMPOSITE("dequantise", packed,
+reel_tensor reel_dequantize(reel_tensor packed, int64_t in, reel_dtype dtype) {
+    RL_COMPOSITE("dequantize", packed,
                  check_packed(packed, in) && check_unpacked_dtype(dtype) ? unpack(packed, in, dtype)
                                                                          : rl_invalid);
 }
@@ -154,7 +154,7 @@ static void from_packed_bytes(reel_op_call *call, reel_shape shape, int64_t rows
     rl_count_dot_products(&linear.out, linear.x.layout.shape.dim[1]);
 }
 
-static void quantised_forward(reel_op_call *call) {
+static void quantized_forward(reel_op_call *call) {
     const direction *way = call->attrs;
     reel_tensor x = call->in[0], packed = call->in[1], bias = call->in[2];
     reel_shape shape = reel_shape_of(x);
@@ -172,7 +172,7 @@ static void quantised_forward(reel_op_call *call) {
 
 static reel_tensor product(direction way, reel_tensor x, reel_tensor packed, reel_tensor bias);
 
-static void quantised_backward(reel_op_call *call) {
+static void quantized_backward(reel_op_call *call) {
     const direction *way = call->attrs;
     if (call->needs_grad[0])
         call->grad_in[0] =
@@ -180,15 +180,15 @@ static void quantised_backward(reel_op_call *call) {
     call->grad_in[2] = call->grad_out[0];
 }
 
-RL_OP(quantised_linear, .forward = quantised_forward, .backward = quantised_backward,
+RL_OP(quantized_linear, .forward = quantized_forward, .backward = quantized_backward,
       .cast = REEL_CAST_LOW, .attrs_size = sizeof(direction), .saves = {REEL_IN(1)},
       .optional = REEL_IN(2));
 
 static reel_tensor product(direction way, reel_tensor x, reel_tensor packed, reel_tensor bias) {
-    return RL_APPLY(quantised_linear, &way, 1, x, packed, bias);
+    return RL_APPLY(quantized_linear, &way, 1, x, packed, bias);
 }
 
-reel_tensor reel_quantised_linear(reel_tensor x, reel_tensor packed, reel_tensor bias) {
+reel_tensor reel_quantized_linear(reel_tensor x, reel_tensor packed, reel_tensor bias) {
     bool has_axes = reel_is_live(x) && reel_rank(x) > 0;
     return product((direction){false, has_axes ? reel_size(x, -1) : 0}, x, packed, bias);
 }

@@ -1,6 +1,6 @@
 #include "tests/reference/reference.h"
 
-CALL(quantised_linear, reel_quantised_linear(in[0], in[1], in[2]))
+CALL(quantized_linear, reel_quantized_linear(in[0], in[1], in[2]))
 
 /* The base is thawed again, so that its gradients are compared too. */
 static reel_module adapted(const trial *c, reel_module module, const char *exclude) {

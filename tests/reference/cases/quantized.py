@@ -14,7 +14,7 @@ def packed_weight(rows: int, columns: int, code_bytes: int) -> Tensor:
     return torch.cat([scales.half().view(torch.uint8), codes], -1)
 
 
-def dequantise(packed: Tensor, columns: int) -> Tensor:
+def dequantize(packed: Tensor, columns: int) -> Tensor:
     scales, codes = packed[..., :2].contiguous().view(torch.float16), packed[..., 2:]
     if codes.shape[-1] == 16:
         values = torch.cat([codes & 15, codes >> 4], -1).double() - 8
@@ -23,8 +23,8 @@ def dequantise(packed: Tensor, columns: int) -> Tensor:
     return (scales.double() * values).flatten(1)[:, :columns]
 
 
-def quantised_linear(x: Tensor, packed: Tensor, bias: Tensor | None) -> Tensor:
-    return functional.linear(x, dequantise(packed, x.shape[-1]), bias)
+def quantized_linear(x: Tensor, packed: Tensor, bias: Tensor | None) -> Tensor:
+    return functional.linear(x, dequantize(packed, x.shape[-1]), bias)
 
 
 class LoraLinear(nn.Linear):
@@ -62,7 +62,7 @@ def cases(r: Recorder) -> None:
     for code_bytes in 16, 32:
         for x, bias in (real(37), real(5)), (real(2, 3, 32), None), (real(3, 3, 41), real(5)):
             packed = packed_weight(5, x.shape[-1], code_bytes)
-            r.function("quantised_linear", quantised_linear, x, packed, bias)
+            r.function("quantized_linear", quantized_linear, x, packed, bias)
     r.module(
         "lora_linear", LoraLinear, real(2, 3, 6), in_features=6, out_features=5, rank=2, alpha=3.0
     )
