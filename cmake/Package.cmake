@@ -11,8 +11,10 @@ set(CPACK_DEBIAN_CORE_PACKAGE_NAME reel)
 set(CPACK_DEBIAN_CORE_DESCRIPTION "The library, its headers and the reel command.")
 set(CPACK_DEBIAN_CORE_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_CORE_PACKAGE_SUGGESTS "reel-mpi, reel-cuda")
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY >=)
+# Any build of OpenBLAS would satisfy the linker, but only this one shares Reel's threads.
+if(OpenBLAS_LIBRARY MATCHES "/openblas-openmp/")
+  set(CPACK_DEBIAN_CORE_PACKAGE_DEPENDS libopenblas0-openmp)
+endif()
 
 # A module shares its structs with the library, so the two must be of one version.
 set(CPACK_DEBIAN_MPI_DESCRIPTION "The module for training in many processes.")
