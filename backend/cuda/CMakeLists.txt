@@ -16,11 +16,15 @@ add_custom_command(OUTPUT ${image}
 # The host code, which the tests also link against their simulator.
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 # Of NCCL, only the header is needed here. The library is loaded when ranks first connect.
-find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+if(REEL_NCCL)
+  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+else()
+  unset(NCCL_INCLUDE_DIR CACHE)
+endif()
 if(NCCL_INCLUDE_DIR)
   set_source_files_properties(gpu.c PROPERTIES COMPILE_DEFINITIONS RL_HAS_NCCL)
 else()
-  message(STATUS "Building without NCCL: nccl.h was not found")
+  message(STATUS "Building without NCCL: nccl.h was not found, or REEL_NCCL is off")
   list(FILTER sources EXCLUDE REGEX "^nccl_")
 endif()
 add_library(reel_cuda_objects OBJECT ${sources}
