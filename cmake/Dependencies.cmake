@@ -4,7 +4,8 @@
 function(reel_find name)
   cmake_parse_arguments(find "OPTIONAL" "HEADER" "LIBRARY;SUFFIXES" ${ARGN})
   find_path(${name}_INCLUDE_DIR ${find_HEADER} PATH_SUFFIXES ${find_SUFFIXES})
-  find_library(${name}_LIBRARY NAMES ${find_LIBRARY} PATH_SUFFIXES ${find_SUFFIXES})
+  # Folders come before names, or the header and the library could be from two installations.
+  find_library(${name}_LIBRARY NAMES ${find_LIBRARY} NAMES_PER_DIR PATH_SUFFIXES ${find_SUFFIXES})
   if(${name}_INCLUDE_DIR AND ${name}_LIBRARY)
     add_library(deps::${name} UNKNOWN IMPORTED)
     set_target_properties(deps::${name} PROPERTIES
