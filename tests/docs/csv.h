@@ -1,0 +1,2 @@
+/* What the fragments of docs/csv.md assume. */
+#include <reel/reel.h>

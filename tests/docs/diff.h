@@ -1,0 +1,2 @@
+/* What the fragments of docs/diff.md assume. */
+#include <reel/reel.h>
