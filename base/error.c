@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-rl_place rl_this_process;
+rl_process rl_this_process;
 
 static _Thread_local struct {
     reel_status status;

@@ -4,12 +4,12 @@
 
 #include <stdatomic.h>
 
-typedef struct rl_place {
+typedef struct rl_process {
     atomic_bool among_others;
     atomic_int rank, local_rank;
     const char *_Atomic waiting_at; /* the collective that the host waits for now, or NULL */
-} rl_place;
+} rl_process;
 
-extern rl_place rl_this_process;
+extern rl_process rl_this_process;
 
 #endif

@@ -39,31 +39,31 @@ static void list_loader_state(void *object, reel_visitor *visitor) {
 const rl_class rl_loader_class = {"loader", destroy_loader, list_loader_state};
 
 /* The same place, or the start of the next epoch if this one has no batch left. */
-static rl_progress settle(const rl_loader *self, rl_progress at) {
+static rl_loader_place settle(const rl_loader *self, rl_loader_place at) {
     int64_t left = self->length - at.position;
     if (left >= (self->drop_last ? self->batch : 1)) return at;
-    return (rl_progress){.epoch = at.epoch + 1, .steps = at.steps};
+    return (rl_loader_place){.epoch = at.epoch + 1, .steps = at.steps};
 }
 
-static int64_t batch_size_at(const rl_loader *self, rl_progress at) {
+static int64_t batch_size_at(const rl_loader *self, rl_loader_place at) {
     return RL_MIN(self->batch, self->length - at.position);
 }
 
-static rl_progress advance(const rl_loader *self, rl_progress at) {
+static rl_loader_place advance(const rl_loader *self, rl_loader_place at) {
     return settle(self,
-                  (rl_progress){at.epoch, at.position + batch_size_at(self, at), at.steps + 1});
+                  (rl_loader_place){at.epoch, at.position + batch_size_at(self, at), at.steps + 1});
 }
 
 static bool is_count(int64_t value) { return value >= 0 && value < INT64_MAX / 2; }
 
 /* Where the next batch begins. Fails, and gives the very start, if that is nowhere. A position
  * means nothing in the order of another number of samples, so then the epoch begins again. */
-static bool find_place(const rl_loader *self, rl_progress *found) {
-    rl_progress at = self->at;
+static bool find_place(const rl_loader *self, rl_loader_place *found) {
+    rl_loader_place at = self->at;
     if (self->data_then.samples != self->data.samples) at.position = 0;
     bool possible = is_count(at.epoch) && is_count(at.steps) && is_count(at.position) &&
                     at.position < self->length;
-    *found = possible ? settle(self, at) : (rl_progress){0};
+    *found = possible ? settle(self, at) : (rl_loader_place){0};
     if (!possible)
         reel_fail(REEL_ERROR_FORMAT,
                   "the loader was restored to an impossible place: epoch %" PRId64
@@ -99,7 +99,7 @@ static uint64_t review_sharing(rl_loader *self) {
     return sharing.writes;
 }
 
-static reel_batch batch_at(rl_loader *self, rl_progress at) {
+static reel_batch batch_at(rl_loader *self, rl_loader_place at) {
     rl_ticket tickets[1 + RL_MAX_PREFETCH];
     uint64_t writes = self->prefetcher ? review_sharing(self) : 0;
     int count = 0;
@@ -114,7 +114,7 @@ static reel_batch batch_at(rl_loader *self, rl_progress at) {
     return rl_deliver(&self->recipe, fields, tickets[0].count);
 }
 
-static void move_to(rl_loader *self, rl_progress next) {
+static void move_to(rl_loader *self, rl_loader_place next) {
     if (self->data_then.samples != self->data.samples)
         rl_log(REEL_LOG_WARNING,
                "the dataset has %" PRId64 " samples, and had %" PRId64
@@ -126,7 +126,7 @@ static void move_to(rl_loader *self, rl_progress next) {
 
 reel_batch reel_loader_next(reel_loader loader) {
     rl_loader *self = rl_lookup(loader, &rl_loader_class);
-    rl_progress at;
+    rl_loader_place at;
     if (!self || !find_place(self, &at)) return RL_FAILED_BATCH;
     RL_SPAN(RL_SPAN_DATA, "loader_next");
     reel_batch batch = batch_at(self, at);
@@ -137,14 +137,14 @@ reel_batch reel_loader_next(reel_loader loader) {
 
 reel_status reel_loader_skip(reel_loader loader) {
     rl_loader *self = rl_use(loader, &rl_loader_class);
-    rl_progress at;
+    rl_loader_place at;
     if (self && find_place(self, &at)) move_to(self, advance(self, at));
     return reel_error_status();
 }
 
-static rl_progress progress_of(reel_loader loader) {
+static rl_loader_place progress_of(reel_loader loader) {
     const rl_loader *self = rl_lookup(loader, &rl_loader_class);
-    rl_progress at = {0};
+    rl_loader_place at = {0};
     if (self) find_place(self, &at);
     return at;
 }

@@ -5,11 +5,11 @@
 
 #include "data/prefetch.h"
 
-typedef struct rl_progress {
+typedef struct rl_loader_place {
     int64_t epoch;
     int64_t position; /* samples of that epoch already taken */
     int64_t steps;
-} rl_progress;
+} rl_loader_place;
 
 /* What tells the data of all ranks from other data. */
 typedef struct rl_fingerprint {
@@ -31,7 +31,7 @@ typedef struct rl_loader {
     /* Loading a checkpoint writes these at any time, so nothing relies on them unchecked, and
      * workers never see them. */
     int64_t seed;
-    rl_progress at;
+    rl_loader_place at;
     rl_fingerprint data_then; /* what `at` refers to */
 } rl_loader;
 

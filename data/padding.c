@@ -9,7 +9,7 @@ static bool is_named(const char *given, const char *name) {
     return given && strcmp(given, name) == 0;
 }
 
-rl_role rl_role_of(const rl_padding *padding, const char *name) {
+rl_field_role rl_role_of(const rl_padding *padding, const char *name) {
     for (int i = 0; i < padding->count; i++) {
         if (is_named(padding->fields[i].field, name)) return RL_PADDED;
         if (is_named(padding->fields[i].lengths, name)) return RL_LENGTHS;

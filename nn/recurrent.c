@@ -47,13 +47,13 @@ static reel_tensor run_layers(const recurrent *self, reel_tensor x, reel_tensor 
                               cell_state *states) {
     const settings *s = &self->settings;
     bool drops = s->dropout > 0 && reel_is_training(reel_running_module());
-    rl_padding padding = rl_padding_for(x, lengths);
-    x = rl_without_padding(&padding, x);
+    rl_sequence_ends ends = rl_sequence_ends_for(x, lengths);
+    x = rl_without_padding(&ends, x);
     for (int i = 0; i < count_cells(s) && reel_ok(); i += s->directions) {
         if (i > 0 && drops) x = reel_dropout(x, s->dropout);
         reel_tensor y[2] = {0};
         for (int way = 0; way < s->directions; way++)
-            y[way] = rl_unroll(&self->cells[i + way], x, &padding, way == 1, states[i + way]);
+            y[way] = rl_unroll(&self->cells[i + way], x, &ends, way == 1, states[i + way]);
         x = y[1] ? reel_cat(y, 2, -1) : y[0];
     }
     return x;

@@ -16,27 +16,27 @@ static int64_t shortest_of(reel_tensor lengths, int64_t steps) {
     return shortest;
 }
 
-rl_padding rl_padding_for(reel_tensor x, reel_tensor lengths) {
+rl_sequence_ends rl_sequence_ends_for(reel_tensor x, reel_tensor lengths) {
     int64_t steps = reel_size(x, 0);
-    rl_padding padding = {NULL, steps};
-    if (!lengths || !rl_check_vector(lengths, reel_size(x, 1), "lengths")) return padding;
-    if (rl_check_integers(lengths, "lengths")) padding.shortest = shortest_of(lengths, steps);
-    if (padding.shortest == steps) return padding;
+    rl_sequence_ends ends = {NULL, steps};
+    if (!lengths || !rl_check_vector(lengths, reel_size(x, 1), "lengths")) return ends;
+    if (rl_check_integers(lengths, "lengths")) ends.shortest = shortest_of(lengths, steps);
+    if (ends.shortest == steps) return ends;
     reel_scope scope = reel_scope_open();
     reel_use_device(reel_device_of(x));
     reel_tensor time = reel_reshape(reel_arange(steps, REEL_I64), REEL_SHAPE(steps, 1, 1));
-    reel_tensor ends = reel_unsqueeze(reel_to_device(lengths, reel_device_of(x)), 1);
-    padding.within = reel_scope_return(scope, reel_lt(time, ends));
-    return padding;
+    reel_tensor limits = reel_unsqueeze(reel_to_device(lengths, reel_device_of(x)), 1);
+    ends.within = reel_scope_return(scope, reel_lt(time, limits));
+    return ends;
 }
 
-reel_tensor rl_without_padding(const rl_padding *padding, reel_tensor x) {
-    return padding->within ? reel_where(padding->within, x, reel_integer(0)) : x;
+reel_tensor rl_without_padding(const rl_sequence_ends *ends, reel_tensor x) {
+    return ends->within ? reel_where(ends->within, x, reel_integer(0)) : x;
 }
 
 typedef struct loop {
     const rl_cell *cell;
-    const rl_padding *padding;
+    const rl_sequence_ends *ends;
     rl_repeated_linear hidden, projection;
 } loop;
 
@@ -49,8 +49,7 @@ static void advance(const loop *self, int t, reel_tensor from_x, reel_tensor *st
     cell->kind->step(rl_widen(from_x), rl_widen(from_h), next);
     if (cell->weight_hr)
         next[RL_H] = rl_widen(rl_repeated_linear_at(&self->projection, t, next[RL_H]));
-    reel_tensor running =
-        t < self->padding->shortest ? NULL : reel_select(self->padding->within, 0, t);
+    reel_tensor running = t < self->ends->shortest ? NULL : reel_select(self->ends->within, 0, t);
     for (int i = 0; i < cell->kind->states; i++)
         state[i] = reel_materialize(running ? reel_where(running, next[i], state[i]) : next[i]);
 }
@@ -71,8 +70,8 @@ static void run_steps(const loop *self, reel_tensor *sequence, int steps, bool r
     }
 }
 
-reel_tensor rl_unroll(const rl_cell *cell, reel_tensor x, const rl_padding *padding, bool reverse,
-                      reel_tensor *state) {
+reel_tensor rl_unroll(const rl_cell *cell, reel_tensor x, const rl_sequence_ends *ends,
+                      bool reverse, reel_tensor *state) {
     int steps = (int)reel_size(x, 0);
     int64_t rows = reel_size(x, 1);
     reel_tensor *sequence = rl_calloc((size_t)steps, sizeof(reel_tensor));
@@ -81,7 +80,7 @@ reel_tensor rl_unroll(const rl_cell *cell, reel_tensor x, const rl_padding *padd
     /* This half does not depend on the state, so all the steps are one product. */
     reel_tensor from_x = reel_linear(x, cell->weight_ih, cell->bias_ih);
     reel_dtype dtype = reel_dtype_of(from_x);
-    loop self = {cell, padding,
+    loop self = {cell, ends,
                  rl_begin_repeated_linear(cell->weight_hh, cell->bias_hh, steps, rows, dtype,
                                           cell->kind->only_adds ? &from_x : NULL),
                  rl_begin_repeated_linear(cell->weight_hr, NULL, steps, rows, dtype, NULL)};
@@ -89,7 +88,7 @@ reel_tensor rl_unroll(const rl_cell *cell, reel_tensor x, const rl_padding *padd
     run_steps(&self, sequence, steps, reverse, state);
     rl_end_repeated_linear(&self.hidden);
     rl_end_repeated_linear(&self.projection);
-    reel_tensor y = rl_without_padding(padding, rl_in_dtype(reel_stack(sequence, steps, 0), dtype));
+    reel_tensor y = rl_without_padding(ends, rl_in_dtype(reel_stack(sequence, steps, 0), dtype));
     free(sequence);
     reel_tensor results[] = {y, state[RL_H], state[RL_C]};
     rl_scope_leave_with(scope, results, RL_COUNT(results));

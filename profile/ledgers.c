@@ -81,7 +81,7 @@ static void enter_if_live_at_peak(const rl_profile *self, rl_ledger *ledger,
     int maker = block->birth >= self->first_birth ? (int)block->maker : RL_OUTSIDE;
     reel_live_memory entry = {use_of(block), site_of(self, maker)};
     const void *key = rl_key_of(entry.made_by.op, self->places.items[maker].module,
-                                (int64_t)entry.use * RL_PHASES + entry.made_by.phase);
+                                (int64_t)entry.use * RL_PROFILE_PHASES + entry.made_by.phase);
     int at = rl_index_find(&ledger->live_index, key);
     if (at == RL_NONE) {
         at = ledger->live.count;

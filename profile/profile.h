@@ -14,7 +14,7 @@
 
 enum { RL_NAME_SIZE = 256, RL_MOST_EVENTS = 1 << 30, RL_NONE = -1 };
 enum { RL_OUTSIDE = 0 }; /* the first place and the first module: no span, and no module */
-enum { RL_PHASES = REEL_PHASE_CHECKPOINTS + 1, RL_USES = REEL_USE_OTHER + 1 };
+enum { RL_PROFILE_PHASES = REEL_PHASE_CHECKPOINTS + 1, RL_USES = REEL_USE_OTHER + 1 };
 
 typedef struct rl_call_place {
     int parent, module;
@@ -158,7 +158,7 @@ void rl_close_ledger(rl_profile *self, const rl_device *device);
 uint64_t rl_next_birth(void);
 
 /* rows.c */
-extern const char *const rl_phase_names[RL_PHASES];
+extern const char *const rl_phase_names[RL_PROFILE_PHASES];
 void rl_sum_rows(rl_profile *self);
 
 /* trace.c: the first returns the event's index, or RL_NONE if the trace is full. */

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-const char *const rl_phase_names[RL_PHASES] = {"forward", "backward",    "optimizer",
-                                               "data",    "collectives", "checkpoints"};
+const char *const rl_phase_names[RL_PROFILE_PHASES] = {"forward", "backward",    "optimizer",
+                                                       "data",    "collectives", "checkpoints"};
 
 typedef struct grouping {
     rl_row_list *rows;

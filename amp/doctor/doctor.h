@@ -10,16 +10,16 @@
 #include <reel/snapshot.h>
 
 /* The gradients, in the fp32 run, at one port of one kind of op, in the order of their rules. */
-typedef struct rl_series {
+typedef struct rl_spectra {
     const char *op;
     int port; /* an input, or REEL_OP_MAX_INPUTS + an output */
     RL_LIST(rl_spectrum) spectra;
     int next; /* in the run that is under way */
-} rl_series;
+} rl_spectra;
 
 typedef struct rl_layer {
     int parent; /* 0 for the model and for layer 0 */
-    RL_LIST(rl_series) series;
+    RL_LIST(rl_spectra) series;
 } rl_layer;
 
 typedef struct rl_doctor {

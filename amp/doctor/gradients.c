@@ -14,7 +14,7 @@ typedef struct watcher {
 
 static const rl_class watcher_class = {"watcher"};
 
-static rl_series *find_series(const rl_layer *layer, const char *op, int port) {
+static rl_spectra *find_series(const rl_layer *layer, const char *op, int port) {
     for (int i = 0; i < layer->series.count; i++)
         if (layer->series.items[i].port == port && strcmp(layer->series.items[i].op, op) == 0)
             return &layer->series.items[i];
@@ -22,8 +22,8 @@ static rl_series *find_series(const rl_layer *layer, const char *op, int port) {
 }
 
 static void record(rl_layer *layer, const char *op, int port, reel_tensor gradient) {
-    rl_series *series = find_series(layer, op, port);
-    if (!series && RL_PUSH(layer->series, (rl_series){op, port}))
+    rl_spectra *series = find_series(layer, op, port);
+    if (!series && RL_PUSH(layer->series, (rl_spectra){op, port}))
         series = &layer->series.items[layer->series.count - 1];
     if (series && RL_PUSH(series->spectra, (rl_spectrum){0}))
         rl_take_spectrum(gradient, &series->spectra.items[series->spectra.count - 1]);
@@ -37,7 +37,7 @@ static void note(const watcher *self, const rl_op_event *event, int port, reel_t
         record(&self->doctor->layers[layer], op, port, gradient);
         return;
     }
-    rl_series *series = find_series(&self->doctor->layers[layer], op, port);
+    rl_spectra *series = find_series(&self->doctor->layers[layer], op, port);
     if (!series || series->next == series->spectra.count) return;
     rl_narrow_gradient narrow = {&series->spectra.items[series->next++], layer,
                                  reel_dtype_of(gradient)};

@@ -34,7 +34,7 @@ static void give_back(scratch *memory) {
     while (memory->count > 0) rl_block_give(memory->blocks[--memory->count]);
 }
 
-static rl_view narrow(rl_view view, int axis, rl_range range) {
+static rl_view narrow(rl_view view, int axis, rl_slice_range range) {
     if (view.data)
         view.data = (char *)view.data +
                     range.start * view.layout.stride[axis] * (int64_t)reel_dtype_size(view.dtype);
@@ -136,8 +136,9 @@ static void write_kept(scratch *memory, const rl_attention *a, const rl_slice *s
                        const rl_view *out) {
     int64_t heads = a->q.layout.shape.dim[1], queries = a->q.layout.shape.dim[2];
     int64_t width = rl_round_up(a->k.layout.shape.dim[2], 4);
-    rl_range rows =
-        slice->batches.count * slice->heads.count > 1 ? (rl_range){0, queries} : slice->queries;
+    rl_slice_range rows = slice->batches.count * slice->heads.count > 1
+                              ? (rl_slice_range){0, queries}
+                              : slice->queries;
     int64_t first_row = (slice->batches.start * heads + slice->heads.start) * queries + rows.start;
     rl_view draw =
         place(memory, unplaced(REEL_F32, REEL_SHAPE(slice->batches.count, slice->heads.count,
@@ -145,7 +146,8 @@ static void write_kept(scratch *memory, const rl_attention *a, const rl_slice *s
     if (reel_ok())
         rl_gpu_random(memory->gpu, RL_UNIFORM, a->seed,
                       a->counter + (uint64_t)(first_row * width / 4), &draw);
-    draw = narrow(draw, 2, (rl_range){slice->queries.start - rows.start, slice->queries.count});
+    draw =
+        narrow(draw, 2, (rl_slice_range){slice->queries.start - rows.start, slice->queries.count});
     draw = narrow(draw, 3, slice->keys);
     rl_builder b = {out};
     int threshold = number(&b, a->dropout);

@@ -43,16 +43,16 @@ static bool is_refusal(cudnnBackendDescriptorType_t type, cudnnStatus_t status) 
             CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED);
 }
 
-static bool lacks_a_descriptor(const rl_attribute *attribute) {
+static bool lacks_a_descriptor(const rl_dnn_attribute *attribute) {
     for (int i = 0; attribute->type == CUDNN_TYPE_BACKEND_DESCRIPTOR && i < attribute->count; i++)
         if (!((const rl_descriptor *)attribute->values)[i]) return true;
     return false;
 }
 
 rl_descriptor rl_describe(rl_descriptors *owner, cudnnBackendDescriptorType_t type,
-                          const rl_attribute *attributes, int count) {
+                          const rl_dnn_attribute *attributes, int count) {
     rl_descriptor made = create(owner, type);
-    for (const rl_attribute *a = attributes; made && a < attributes + count; a++)
+    for (const rl_dnn_attribute *a = attributes; made && a < attributes + count; a++)
         if (lacks_a_descriptor(a) ||
             !DNN(cudnnBackendSetAttribute, made, a->name, a->type, a->count, a->values))
             return NULL;

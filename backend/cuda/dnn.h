@@ -13,20 +13,20 @@ typedef cudnnBackendDescriptor_t rl_descriptor;
 typedef RL_LIST(rl_descriptor) rl_descriptors;
 void rl_destroy_descriptors(rl_descriptors *owner);
 
-typedef struct rl_attribute {
+typedef struct rl_dnn_attribute {
     cudnnBackendAttributeName_t name;
     cudnnBackendAttributeType_t type;
     int64_t count;
     const void *values;
-} rl_attribute;
+} rl_dnn_attribute;
 
 /* A finalized descriptor. NULL if cuDNN does not support it, which is no error, or on failure.
  * It is also NULL if a descriptor among the attributes is, so a refusal passes along. */
-#define RL_DESCRIBE(owner, type, ...)                             \
-    rl_describe(owner, type, (const rl_attribute[]){__VA_ARGS__}, \
-                REEL_COUNT_(rl_attribute, __VA_ARGS__))
+#define RL_DESCRIBE(owner, type, ...)                                 \
+    rl_describe(owner, type, (const rl_dnn_attribute[]){__VA_ARGS__}, \
+                REEL_COUNT_(rl_dnn_attribute, __VA_ARGS__))
 rl_descriptor rl_describe(rl_descriptors *owner, cudnnBackendDescriptorType_t type,
-                          const rl_attribute *attributes, int count);
+                          const rl_dnn_attribute *attributes, int count);
 
 /* Makes the GPU's handle if it has none. */
 bool rl_open_dnn(rl_gpu *gpu);

@@ -23,9 +23,9 @@ typedef enum rl_kernel_id {
 enum { RL_STAGES = 16, RL_STAGE_BYTES = 1 << 20 };
 
 /* An upload's way in: pinned memory, then a twin of it on the device. */
-typedef struct rl_stage {
+typedef struct rl_staging_buffer {
     cudaEvent_t arrived, consumed;
-} rl_stage;
+} rl_staging_buffer;
 
 typedef struct rl_gpu {
     rl_device *device;
@@ -37,7 +37,7 @@ typedef struct rl_gpu {
 
     cudaStream_t stream, upload_stream;
     char *pinned, *staged;
-    rl_stage stages[RL_STAGES];
+    rl_staging_buffer stages[RL_STAGES];
     int next_stage;
 
     rl_fault *fault;

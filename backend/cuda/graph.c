@@ -58,13 +58,13 @@ rl_graph_tensor rl_graph_map(rl_graph *graph, rl_graph_pointwise step) {
     const int64_t *dim = step.x.layout.dim;
     if (!is_set(&step.y))
         step.y = rl_graph_virtual(graph, step.type, rl_graph_dense(dim[0], dim[1], dim[2], dim[3]));
-    const rl_attribute settings[] = {
+    const rl_dnn_attribute settings[] = {
         {CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, 1, &step.mode},
         {CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, 1, &step.type},
         {CUDNN_ATTR_POINTWISE_AXIS, CUDNN_TYPE_INT64, 1, &step.axis}};
     rl_descriptor function = rl_describe(graph->owner, CUDNN_BACKEND_POINTWISE_DESCRIPTOR, settings,
                                          step.mode == CUDNN_POINTWISE_GEN_INDEX ? 3 : 2);
-    const rl_attribute parts[] = {
+    const rl_dnn_attribute parts[] = {
         CHILD(POINTWISE_PW_DESCRIPTOR, function), CHILD(POINTWISE_YDESC, step.y.descriptor),
         CHILD(POINTWISE_XDESC, step.x.descriptor), CHILD(POINTWISE_BDESC, step.b.descriptor),
         CHILD(POINTWISE_TDESC, step.condition.descriptor)};

@@ -5,15 +5,15 @@ static bool create_event(cudaEvent_t *event) {
     return RL_CUDA(cudaEventCreateWithFlags, event, cudaEventDisableTiming);
 }
 
-static void free_request(rl_request *request) {
+static void free_request(rl_nccl_request *request) {
     if (request->ready) cudaEventDestroy(request->ready);
     if (request->done) cudaEventDestroy(request->done);
     free(request);
 }
 
 /* A spare one, or else a new one without events. */
-static rl_request *take_request(rl_nccl_transport *self) {
-    rl_request *spare = NULL;
+static rl_nccl_request *take_request(rl_nccl_transport *self) {
+    rl_nccl_request *spare = NULL;
     RL_LOCKED(self) {
         if (self->first != self->unfinished) spare = self->first;
         if (spare) self->first = spare->next;
@@ -21,7 +21,7 @@ static rl_request *take_request(rl_nccl_transport *self) {
     return spare ? spare : rl_calloc(1, sizeof *spare);
 }
 
-static bool mark_ready(rl_nccl_transport *self, rl_request *request) {
+static bool mark_ready(rl_nccl_transport *self, rl_nccl_request *request) {
     rl_gpu *gpu = rl_gpu_enter(self->gpu->device);
     bool marked =
         (request->done || (create_event(&request->ready) && create_event(&request->done))) &&
@@ -32,7 +32,7 @@ static bool mark_ready(rl_nccl_transport *self, rl_request *request) {
 
 static void start(rl_transport *transport, const rl_collective *collective, const char *what) {
     rl_nccl_transport *self = (rl_nccl_transport *)transport;
-    rl_request *request = take_request(self);
+    rl_nccl_request *request = take_request(self);
     if (!request) return;
     if (!mark_ready(self, request)) {
         free_request(request);
@@ -60,7 +60,7 @@ static bool has_passed(cudaEvent_t event) {
 /* The watchdog's count may be a poll behind, so this looks further for itself. */
 static int64_t finished(rl_transport *transport) {
     rl_nccl_transport *self = (rl_nccl_transport *)transport;
-    const rl_request *request = NULL, *unissued = NULL;
+    const rl_nccl_request *request = NULL, *unissued = NULL;
     int64_t count = 0;
     RL_LOCKED(self) request = self->unfinished, unissued = self->unissued, count = self->finished;
     rl_gpu *gpu = rl_gpu_enter(self->gpu->device);
@@ -83,7 +83,7 @@ static void hold_device(rl_transport *transport) {
 static void free_transport(rl_nccl_transport *self) {
     rl_backstop_stop(&self->backstop);
     rl_gpu *gpu = rl_gpu_enter(self->gpu->device);
-    for (rl_request *request = self->first, *next; request; request = next) {
+    for (rl_nccl_request *request = self->first, *next; request; request = next) {
         next = request->next;
         free_request(request);
     }

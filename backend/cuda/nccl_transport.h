@@ -18,12 +18,12 @@ typedef struct rl_errand {
     double began, timeout;
 } rl_errand;
 
-typedef struct rl_request {
-    struct rl_request *next;
+typedef struct rl_nccl_request {
+    struct rl_nccl_request *next;
     rl_collective collective;
     rl_errand errand;
     cudaEvent_t ready, done;
-} rl_request;
+} rl_nccl_request;
 
 typedef enum rl_nccl_phase {
     RL_CONNECTING,
@@ -53,7 +53,7 @@ typedef struct rl_nccl_transport {
     rl_nccl_phase phase;
     /* One chain, in order. Those before `unfinished` are spare, and only the caller reuses them.
      * The two in the middle are NULL if there are none such. */
-    rl_request *first, *unfinished, *unissued, *last;
+    rl_nccl_request *first, *unfinished, *unissued, *last;
     int64_t finished;
 } rl_nccl_transport;
 

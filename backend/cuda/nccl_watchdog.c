@@ -116,7 +116,7 @@ static ncclResult_t call_nccl(const rl_nccl_transport *self, const rl_collective
 }
 
 /* Takes the request a step towards the stream. True once it is there. */
-static bool issue(rl_nccl_transport *self, const rl_request *request) {
+static bool issue(rl_nccl_transport *self, const rl_nccl_request *request) {
     const rl_errand *errand = &request->errand;
     if (!self->issuing) {
         require_cuda(self, errand, cudaStreamWaitEvent(self->stream, request->ready, 0));
@@ -133,7 +133,7 @@ static bool issue(rl_nccl_transport *self, const rl_request *request) {
 }
 
 /* A kernel that NCCL has given up on ends too, so its state is read after the event. */
-static bool retire(rl_nccl_transport *self, const rl_request *request) {
+static bool retire(rl_nccl_transport *self, const rl_nccl_request *request) {
     cudaError_t status = cudaEventQuery(request->done);
     require_nccl(self, &request->errand, state_of(self->communicator));
     if (status == cudaErrorNotReady) return false;
@@ -145,8 +145,8 @@ static bool retire(rl_nccl_transport *self, const rl_request *request) {
     return true;
 }
 
-static void attend_to(rl_nccl_transport *self, const rl_request *oldest,
-                      const rl_request *unissued) {
+static void attend_to(rl_nccl_transport *self, const rl_nccl_request *oldest,
+                      const rl_nccl_request *unissued) {
     set_backstop(self, &oldest->errand);
     bool issued = unissued && issue(self, unissued);
     if (oldest != unissued && retire(self, oldest)) return;
@@ -163,7 +163,7 @@ static void attend_to(rl_nccl_transport *self, const rl_request *oldest,
 /* Returns the phase that ended it. */
 static rl_nccl_phase serve(rl_nccl_transport *self) {
     for (;;) {
-        const rl_request *oldest = NULL, *unissued = NULL;
+        const rl_nccl_request *oldest = NULL, *unissued = NULL;
         rl_nccl_phase phase = RL_CONNECTED;
         RL_LOCKED(self) {
             while (!self->unfinished && self->phase == RL_CONNECTED) {

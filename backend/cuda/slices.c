@@ -6,17 +6,17 @@
  * longer than the step. */
 enum { FEWEST_QUERIES = 16 };
 
-static rl_range clip(int64_t start, int64_t end, int64_t size) {
+static rl_slice_range clip(int64_t start, int64_t end, int64_t size) {
     start = RL_MAX(start, 0);
-    return (rl_range){start, RL_MIN(end, size) - start};
+    return (rl_slice_range){start, RL_MIN(end, size) - start};
 }
 
 static bool has_window(const rl_attention *a) { return a->first > 1 - a->q.layout.shape.dim[2]; }
 
 /* Without a window every slice takes all keys, so that they share their plans. */
-static rl_range keys_of(const rl_attention *a, rl_range queries) {
+static rl_slice_range keys_of(const rl_attention *a, rl_slice_range queries) {
     int64_t keys = a->k.layout.shape.dim[2];
-    if (!has_window(a)) return (rl_range){0, keys};
+    if (!has_window(a)) return (rl_slice_range){0, keys};
     return clip(queries.start + a->first, queries.start + queries.count + a->last, keys);
 }
 
@@ -54,7 +54,7 @@ static void shrink(const rl_slicing *slicing, int64_t *size, int axis, int64_t c
 
 rl_slicing rl_slice_attention(const rl_attention *a, bool stores_scores, int64_t cap) {
     const int64_t *q = a->q.layout.shape.dim, *k = a->k.layout.shape.dim;
-    rl_range queries = clip(-a->last, k[2] - a->first, q[2]);
+    rl_slice_range queries = clip(-a->last, k[2] - a->first, q[2]);
     rl_slicing slicing = {
         a, stores_scores, {{0, q[0]}, {0, q[1]}, {0, k[1]}, queries, keys_of(a, queries)}};
     if (a->first > a->last || queries.count < FEWEST_QUERIES) return slicing;
@@ -71,21 +71,22 @@ rl_slicing rl_slice_attention(const rl_attention *a, bool stores_scores, int64_t
 }
 
 /* Takes the next digit off a slice's index. The parts' sizes differ by at most one. */
-static rl_range take_part(rl_range range, int64_t parts, int64_t *index) {
+static rl_slice_range take_part(rl_slice_range range, int64_t parts, int64_t *index) {
     int64_t part = *index % parts, start = range.count * part / parts;
     *index /= parts;
-    return (rl_range){range.start + start, range.count * (part + 1) / parts - start};
+    return (rl_slice_range){range.start + start, range.count * (part + 1) / parts - start};
 }
 
 rl_slice rl_slice_at(const rl_slicing *slicing, int64_t index) {
     const rl_slice *whole = &slicing->whole;
     const int64_t *parts = slicing->parts, per_group = whole->heads.count / whole->groups.count;
     rl_slice slice = {.queries = take_part(whole->queries, parts[RL_QUERIES], &index)};
-    rl_range members = take_part((rl_range){0, per_group}, parts[RL_HEADS_OF_GROUP], &index);
+    rl_slice_range members =
+        take_part((rl_slice_range){0, per_group}, parts[RL_HEADS_OF_GROUP], &index);
     slice.groups = take_part(whole->groups, parts[RL_GROUPS], &index);
     slice.batches = take_part(whole->batches, parts[RL_BATCHES], &index);
-    slice.heads = (rl_range){slice.groups.start * per_group + members.start,
-                             slice.groups.count * members.count};
+    slice.heads = (rl_slice_range){slice.groups.start * per_group + members.start,
+                                   slice.groups.count * members.count};
     slice.keys = keys_of(slicing->attention, slice.queries);
     return slice;
 }

@@ -5,12 +5,12 @@
 
 #include "backend/backend.h"
 
-typedef struct rl_range {
+typedef struct rl_slice_range {
     int64_t start, count;
-} rl_range;
+} rl_slice_range;
 
 typedef struct rl_slice {
-    rl_range batches, heads, groups, queries, keys;
+    rl_slice_range batches, heads, groups, queries, keys;
 } rl_slice;
 
 /* Each is cut only when cutting those before it is not enough. */

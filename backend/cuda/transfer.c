@@ -35,7 +35,7 @@ void rl_gpu_close_transfers(rl_gpu *gpu) {
 /* The slow leg, over the bus, runs beside earlier kernels. It cannot go straight to `to`, which
  * those kernels may still be using under another name. An event never recorded counts as past. */
 static bool upload_piece(rl_gpu *gpu, void *to, const void *host, size_t bytes) {
-    const rl_stage *stage = &gpu->stages[gpu->next_stage];
+    const rl_staging_buffer *stage = &gpu->stages[gpu->next_stage];
     size_t place = (size_t)gpu->next_stage * RL_STAGE_BYTES;
     gpu->next_stage = (gpu->next_stage + 1) % RL_STAGES;
     if (!RL_CUDA(cudaEventSynchronize, stage->arrived)) return false;

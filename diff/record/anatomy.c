@@ -26,7 +26,7 @@ static void add_tensor(rl_anatomy *self, rl_diff_names *names, int part, const r
 static void add_part(rl_anatomy *self, rl_diff_names *names, rl_module *module, char *path) {
     static const rl_member_kind order[] = {RL_PARAMETER, RL_BUFFER, RL_CHILD};
     int part = self->parts.count;
-    if (!path || !RL_PUSH(self->parts, (rl_part){module, path, is_chosen(names, path)})) {
+    if (!path || !RL_PUSH(self->parts, (rl_model_part){module, path, is_chosen(names, path)})) {
         free(path);
         return;
     }
@@ -53,7 +53,7 @@ bool rl_anatomy_read(reel_module model, rl_diff_names *names, rl_anatomy *anatom
 
 char *rl_anatomy_newcomer(const rl_anatomy *anatomy) {
     for (int i = 0; i < anatomy->parts.count; i++) {
-        const rl_part *part = &anatomy->parts.items[i];
+        const rl_model_part *part = &anatomy->parts.items[i];
         for (int j = 0; j < part->module->members.count; j++) {
             const rl_member *member = &part->module->members.items[j];
             if (rl_index_find(&anatomy->place_of, member->object) < 0)
@@ -101,7 +101,8 @@ void rl_anatomy_free(rl_anatomy *anatomy) {
     *anatomy = (rl_anatomy){0};
 }
 
-rl_trace_entry rl_entry_of(const rl_part *part, rl_phase phase, rl_role role, const char *name) {
+rl_trace_entry rl_entry_of(const rl_model_part *part, rl_phase phase, rl_role role,
+                           const char *name) {
     return (rl_trace_entry){phase,          role, part->path, name, .kind = part->module->kind,
                             .loss_scale = 1};
 }

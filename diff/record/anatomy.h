@@ -8,11 +8,11 @@
 #include "nn/module.h"
 #include "optim/optimizer.h"
 
-typedef struct rl_part {
+typedef struct rl_model_part {
     rl_module *module; /* held */
     char *path;
     bool chosen;
-} rl_part;
+} rl_model_part;
 
 /* A parameter or a buffer. */
 typedef struct rl_part_tensor {
@@ -24,7 +24,7 @@ typedef struct rl_part_tensor {
 } rl_part_tensor;
 
 typedef struct rl_anatomy {
-    RL_LIST(rl_part) parts; /* the model itself is the first */
+    RL_LIST(rl_model_part) parts; /* the model itself is the first */
     RL_LIST(rl_part_tensor) tensors;
     rl_index_map place_of;      /* of a module or a tensor, in its list */
     RL_LIST(rl_optim *) optims; /* held */
@@ -39,7 +39,8 @@ char *rl_anatomy_newcomer(const rl_anatomy *anatomy);
 void rl_anatomy_free(rl_anatomy *anatomy);
 
 /* An entry that lacks only its values. */
-rl_trace_entry rl_entry_of(const rl_part *part, rl_phase phase, rl_role role, const char *name);
+rl_trace_entry rl_entry_of(const rl_model_part *part, rl_phase phase, rl_role role,
+                           const char *name);
 
 /* One tensor of the state of a model or of its optimizers. Where that is a number, entry.value is a
  * copy, and `number` is the int64_t or double. */

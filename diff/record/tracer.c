@@ -77,7 +77,7 @@ static void destroy(void *object) {
 
 /* A second run of a module would have to be fed again, and gives the same bits as none. */
 static void attach(rl_tracer *self, int index) {
-    const rl_part *part = &self->anatomy.parts.items[index];
+    const rl_model_part *part = &self->anatomy.parts.items[index];
     rl_traced_part *traced = &self->traced[index];
     if (self->client.feed) {
         traced->recomputed = part->module->recomputes;

@@ -6,7 +6,7 @@
 #include <reel/dist.h>
 #include <reel/ops.h>
 
-static void enter(rl_step *step, rl_step_stage stage, int64_t pass_size) {
+static void enter(rl_training_step *step, rl_step_stage stage, int64_t pass_size) {
     if (!reel_ok()) return;
     step->stage = stage;
     step->pass_size = pass_size;
@@ -33,7 +33,7 @@ static reel_tensor share_of(reel_tensor loss, int64_t count, int64_t total) {
 }
 
 /* The mean of nothing is NaN, so it is left out. */
-static void count_pass(rl_step *step, const reel_pass *pass) {
+static void count_pass(rl_training_step *step, const reel_pass *pass) {
     int64_t before = step->report.count, count = pass->details.count;
     step->report.count += count;
     step->report.samples += pass->batch.size;
@@ -46,7 +46,7 @@ static void count_pass(rl_step *step, const reel_pass *pass) {
     reel_slot_set(step->stepper->loss, mean);
 }
 
-static void finish_pass(rl_step *step, reel_pass *pass) {
+static void finish_pass(rl_training_step *step, reel_pass *pass) {
     const reel_stepper_options *o = &step->stepper->options;
     reel_no_grad();
     reel_autocast(NULL);
@@ -55,7 +55,7 @@ static void finish_pass(rl_step *step, reel_pass *pass) {
     if (o->on_pass && reel_ok()) o->on_pass(o->pass_context, pass);
 }
 
-static void run_pass(rl_step *step, reel_batch batch) {
+static void run_pass(rl_training_step *step, reel_batch batch) {
     const reel_stepper_options *o = &step->stepper->options;
     enter(step, RL_IN_A_PASS, batch.size);
     reel_pass pass = {step->report.micro_batches, batch, .details = {batch.size, NULL, batch.y}};
@@ -68,7 +68,7 @@ static void run_pass(rl_step *step, reel_batch batch) {
 }
 
 /* Ranks run as many passes as each other, empty or not, for a batch norm that they share. */
-static void run_micro_batches(rl_step *step, reel_batch batch) {
+static void run_micro_batches(rl_training_step *step, reel_batch batch) {
     int64_t parts = step->stepper->micro_batches;
     if (!rl_is_collective(step->stepper)) parts = RL_MIN(parts, batch.size);
     for (int64_t i = 0, begin = 0; i < parts && reel_ok(); i++) {
@@ -81,7 +81,7 @@ static void run_micro_batches(rl_step *step, reel_batch batch) {
     }
 }
 
-static void run_batch(rl_step *step) {
+static void run_batch(rl_training_step *step) {
     const reel_stepper_options *o = &step->stepper->options;
     reel_scope scope = reel_scope_open();
     enter(step, RL_READING, 0);
@@ -107,7 +107,7 @@ static bool goes_on(const rl_stepper *self) {
     return reel_ok() || (!rl_recovers(self) && rl_is_collective(self));
 }
 
-void rl_attempt(rl_step *step) {
+void rl_attempt(rl_training_step *step) {
     rl_stepper *self = step->stepper;
     const reel_stepper_options *o = &self->options;
     step->report = (reel_step_report){.attempts = step->report.attempts + 1,

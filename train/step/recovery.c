@@ -8,7 +8,7 @@
 #include <reel/dist.h>
 
 typedef struct recovery {
-    rl_step *step;
+    rl_training_step *step;
     rl_stepper *stepper;
     rl_stashed_error error; /* this rank's own */
     reel_failure failure;   /* as all ranks see it */
@@ -33,7 +33,7 @@ static bool sees_all_updates(const rl_stepper *self) {
     return self->optims.count > 0;
 }
 
-static const char *obstacle_to_undoing(const rl_step *step, const reel_failure *failure) {
+static const char *obstacle_to_undoing(const rl_training_step *step, const reel_failure *failure) {
     const reel_stepper_options *o = &step->stepper->options;
     int64_t made = rl_count_updates(step->stepper) - step->updates;
     if (made < 0) return "the GPU has missed earlier updates";
@@ -60,7 +60,7 @@ static bool may_heal(reel_status status) {
            status == REEL_ERROR_DEVICE;
 }
 
-static reel_remedy remedy_for(const rl_step *step, reel_status status) {
+static reel_remedy remedy_for(const rl_training_step *step, reel_status status) {
     const reel_stepper_options *o = &step->stepper->options;
     if (status == REEL_ERROR_MEMORY && o->split && step->pass_size > 1 &&
         step->stepper->micro_batches <= RL_MAX_MICRO_BATCHES / 2)
@@ -71,7 +71,7 @@ static reel_remedy remedy_for(const rl_step *step, reel_status status) {
     return may_heal(status) && step->retries < o->retries ? REEL_REMEDY_RETRY : REEL_REMEDY_GIVE_UP;
 }
 
-static double backoff_for(const rl_step *step) {
+static double backoff_for(const rl_training_step *step) {
     const reel_stepper_options *o = &step->stepper->options;
     if (o->backoff == 0) return 0;
     return fmin(o->backoff * pow(o->backoff_factor, step->retries), o->max_backoff);
@@ -125,7 +125,7 @@ static void split(rl_stepper *self) {
 
 /* A rank that fails to move takes the error into one more attempt, so that the others hear of it.
  */
-static void move_to_cpu(rl_step *step) {
+static void move_to_cpu(rl_training_step *step) {
     rl_log(REEL_LOG_WARNING, "out of memory on %s: the run goes on on the CPU",
            reel_device_name(step->report.device));
     rl_fall_back(step->stepper);
@@ -167,7 +167,7 @@ static void give_up(const recovery *self) {
         rl_restore_error(error);
 }
 
-bool rl_recover(rl_step *step) {
+bool rl_recover(rl_training_step *step) {
     recovery self = {step, step->stepper, .obstacle = step->before ? NULL : ""};
     rl_stash_error(&self.error);
     self.failure = (reel_failure){.status = self.error.status,

@@ -21,7 +21,7 @@ static reel_snapshot way_back(const rl_stepper *self) {
     return reel_ok() ? before : NULL;
 }
 
-static void warn_if_split_matters(const rl_step *step) {
+static void warn_if_split_matters(const rl_training_step *step) {
     rl_stepper *self = step->stepper;
     if (self->has_warned || self->micro_batches == self->options.micro_batches || !step->before ||
         step->report.dropped || !self->options.optim)
@@ -45,7 +45,7 @@ static void check_state(const rl_stepper *self, const reel_stepper_step_options 
 }
 
 /* A rank that comes with an error still makes an attempt, so that the others hear of it. */
-static void run(rl_step *step) {
+static void run(rl_training_step *step) {
     rl_stepper *self = step->stepper;
     reel_scope scope = reel_scope_open();
     reel_stepper_device(self->object.handle);
@@ -67,7 +67,7 @@ reel_step_report reel_stepper_step_with(reel_stepper stepper,
     check_state(self, &asked);
     reel_optim optim = self->options.optim;
     int64_t steps = optim ? reel_optim_steps(optim) : 0;
-    rl_step step = {self, .stage = RL_UPDATING};
+    rl_training_step step = {self, .stage = RL_UPDATING};
     if (asked.grad_norm && optim) reel_optim_track_grad_norm(optim, true);
     run(&step);
     if (asked.grad_norm && optim) reel_optim_track_grad_norm(optim, false);

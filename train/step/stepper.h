@@ -35,7 +35,7 @@ void rl_fall_back(rl_stepper *self);
 
 typedef enum rl_step_stage { RL_READING, RL_IN_A_PASS, RL_UPDATING } rl_step_stage;
 
-typedef struct rl_step {
+typedef struct rl_training_step {
     rl_stepper *stepper;
     reel_step_report report;
     reel_snapshot before;  /* NULL if there is no way back */
@@ -45,7 +45,7 @@ typedef struct rl_step {
     /* Where the latest attempt last was with no error standing. */
     rl_step_stage stage;
     int64_t pass_size;
-} rl_step;
+} rl_training_step;
 
 /* Those of all its optimizers, applied or skipped. */
 int64_t rl_count_updates(const rl_stepper *self);
@@ -53,11 +53,11 @@ int64_t rl_count_updates(const rl_stepper *self);
 /* Whether the step takes another batch after `taken`, having begun in this epoch. */
 bool rl_wants_batch(const rl_stepper *self, int64_t taken, int64_t epoch);
 /* Runs the step once. Whatever fails, it reaches the updates, which is where ranks meet. */
-void rl_attempt(rl_step *step);
+void rl_attempt(rl_training_step *step);
 
 /* Deals with the error that an attempt has left, and returns whether to make another. If not, an
  * error stands unless the step's batches were skipped. */
-bool rl_recover(rl_step *step);
+bool rl_recover(rl_training_step *step);
 
 /* From each rank's own failure to the one that all report: the first rank's among those with the
  * gravest remedy. A rank that has only heard of another's has REEL_ERROR_RANKS. */

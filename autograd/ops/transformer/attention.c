@@ -4,7 +4,7 @@
 #include "backend/flops.h"
 
 enum { STATISTICS = REEL_OUT(RL_MAX_SCORE) | REEL_OUT(RL_WEIGHT_SUM) };
-enum { EVERYTHING = (REEL_IN(RL_MASK + 1) - 1) | REEL_OUT(RL_OUT) | STATISTICS };
+enum { EVERYTHING = (REEL_IN(RL_ATTENTION_MASK + 1) - 1) | REEL_OUT(RL_OUT) | STATISTICS };
 
 static reel_shape shape_of_scores(reel_tensor q, reel_tensor k) {
     reel_shape shape = reel_shape_of(q);
@@ -27,33 +27,33 @@ static rl_view read_rows(reel_tensor x) {
 }
 
 static rl_view read_for_scores(const reel_op_call *call, reel_tensor x, reel_dtype dtype) {
-    return rl_read(
-        x ? reel_expand(rl_in_dtype(x, dtype), shape_of_scores(call->in[RL_Q], call->in[RL_K]))
-          : NULL);
+    return rl_read(x ? reel_expand(rl_in_dtype(x, dtype), shape_of_scores(call->in[RL_ATTENTION_Q],
+                                                                          call->in[RL_ATTENTION_K]))
+                     : NULL);
 }
 
 static rl_attention describe(const reel_op_call *call) {
     const rl_attending *how = call->attrs;
     const reel_tensor *in = call->in;
-    return (rl_attention){
-        read_rows(in[RL_Q]),
-        read_rows(in[RL_K]),
-        read_rows(in[RL_V]),
-        rl_read(call->out[RL_OUT]),
-        read_for_scores(call, in[RL_MASK], REEL_BOOL),
-        read_for_scores(call, in[RL_BIAS], rl_compute_dtype(reel_dtype_of(in[RL_Q]))),
-        rl_read(call->out[RL_MAX_SCORE]),
-        rl_read(call->out[RL_WEIGHT_SUM]),
-        how->scale,
-        how->first,
-        how->last,
-        how->dropout,
-        how->draws.seed,
-        how->draws.counter};
+    return (rl_attention){read_rows(in[RL_ATTENTION_Q]),
+                          read_rows(in[RL_ATTENTION_K]),
+                          read_rows(in[RL_ATTENTION_V]),
+                          rl_read(call->out[RL_OUT]),
+                          read_for_scores(call, in[RL_ATTENTION_MASK], REEL_BOOL),
+                          read_for_scores(call, in[RL_ATTENTION_BIAS],
+                                          rl_compute_dtype(reel_dtype_of(in[RL_ATTENTION_Q]))),
+                          rl_read(call->out[RL_MAX_SCORE]),
+                          rl_read(call->out[RL_WEIGHT_SUM]),
+                          how->scale,
+                          how->first,
+                          how->last,
+                          how->dropout,
+                          how->draws.seed,
+                          how->draws.counter};
 }
 
 static bool has_empty_input(const reel_op_call *call) {
-    return reel_numel(call->in[RL_Q]) == 0 || reel_numel(call->in[RL_V]) == 0;
+    return reel_numel(call->in[RL_ATTENTION_Q]) == 0 || reel_numel(call->in[RL_ATTENTION_V]) == 0;
 }
 
 static bool ran_fused(const rl_attention *attention) {
@@ -67,18 +67,19 @@ static bool ran_fused(const rl_attention *attention) {
 static double forward_flops(const reel_op_call *call) {
     if (!reel_ok()) return 0;
     const rl_attending *how = call->attrs;
-    reel_shape q = reel_shape_of(call->in[RL_Q]), v = reel_shape_of(call->in[RL_V]);
+    reel_shape q = reel_shape_of(call->in[RL_ATTENTION_Q]),
+               v = reel_shape_of(call->in[RL_ATTENTION_V]);
     return 2 * (double)(q.dim[0] * q.dim[1] * (q.dim[3] + v.dim[3])) *
            rl_pairs_in_window(q.dim[2], v.dim[2], how->first, how->last);
 }
 
 static void attention_forward(reel_op_call *call) {
-    reel_tensor q = call->in[RL_Q];
-    if (!rl_check_float(q, "q") || !rl_check_same_dtype(q, call->in[RL_K], "k") ||
-        !rl_check_same_dtype(q, call->in[RL_V], "v"))
+    reel_tensor q = call->in[RL_ATTENTION_Q];
+    if (!rl_check_float(q, "q") || !rl_check_same_dtype(q, call->in[RL_ATTENTION_K], "k") ||
+        !rl_check_same_dtype(q, call->in[RL_ATTENTION_V], "v"))
         return;
     reel_shape shape = reel_shape_of(q);
-    shape.dim[3] = reel_size(call->in[RL_V], 3);
+    shape.dim[3] = reel_size(call->in[RL_ATTENTION_V], 3);
     rl_output(call, RL_OUT, reel_dtype_of(q), layout_like(shape, q));
     shape.rank = 3;
     for (int i = RL_MAX_SCORE; i <= RL_WEIGHT_SUM; i++)
@@ -91,10 +92,10 @@ static void attention_forward(reel_op_call *call) {
 
 /* Whether q, k and v are the three parts of one projection's rows. If so, `rows` is its layout. */
 static bool are_cut_from_one(const reel_tensor *in, rl_layout *rows) {
-    const rl_array *q = rl_array_of(in[RL_Q]);
+    const rl_array *q = rl_array_of(in[RL_ATTENTION_Q]);
     const int64_t *dim = q->layout.shape.dim, *stride = q->layout.stride;
     int64_t width = 0;
-    for (int i = RL_Q; i <= RL_V; i++) {
+    for (int i = RL_ATTENTION_Q; i <= RL_ATTENTION_V; i++) {
         const rl_array *part = rl_array_of(in[i]);
         const int64_t *own = part->layout.shape.dim;
         rl_layout expected = {REEL_SHAPE(dim[0], own[1], dim[2], own[3]),
@@ -111,29 +112,30 @@ static bool are_cut_from_one(const reel_tensor *in, rl_layout *rows) {
 /* The gradients of such parts lie together likewise, so that joining them copies nothing. */
 static void place_gradients(reel_op_call *call) {
     const reel_tensor *in = call->in;
-    reel_dtype dtype = reel_dtype_of(in[RL_Q]);
+    reel_dtype dtype = reel_dtype_of(in[RL_ATTENTION_Q]);
     rl_layout rows;
     reel_tensor whole = are_cut_from_one(in, &rows) ? rl_empty(dtype, rows) : NULL;
-    for (int i = RL_Q; i <= RL_V; i++)
+    for (int i = RL_ATTENTION_Q; i <= RL_ATTENTION_V; i++)
         call->grad_in[i] =
-            whole ? rl_restride(whole, rl_layout_of(in[i]),
-                                rl_array_of(in[i])->offset - rl_array_of(in[RL_Q])->offset)
-                  : rl_empty(dtype, layout_like(call->in_shape[i], in[i]));
+            whole
+                ? rl_restride(whole, rl_layout_of(in[i]),
+                              rl_array_of(in[i])->offset - rl_array_of(in[RL_ATTENTION_Q])->offset)
+                : rl_empty(dtype, layout_like(call->in_shape[i], in[i]));
 }
 
 static bool fused_backward(reel_op_call *call) {
     rl_attention attention = describe(call);
     attention.d_out = read_rows(call->grad_out[RL_OUT]);
     place_gradients(call);
-    attention.d_q = rl_read(call->grad_in[RL_Q]);
-    attention.d_k = rl_read(call->grad_in[RL_K]);
-    attention.d_v = rl_read(call->grad_in[RL_V]);
+    attention.d_q = rl_read(call->grad_in[RL_ATTENTION_Q]);
+    attention.d_k = rl_read(call->grad_in[RL_ATTENTION_K]);
+    attention.d_v = rl_read(call->grad_in[RL_ATTENTION_V]);
     return ran_fused(&attention);
 }
 
 static void attention_backward(reel_op_call *call) {
     double before = rl_flops;
-    if (has_empty_input(call) || call->needs_grad[RL_BIAS] || !fused_backward(call))
+    if (has_empty_input(call) || call->needs_grad[RL_ATTENTION_BIAS] || !fused_backward(call))
         rl_attention_gradients_in_blocks(call);
     rl_flops = before + 2 * forward_flops(call);
 }
@@ -141,9 +143,9 @@ static void attention_backward(reel_op_call *call) {
 static void attention_twin(reel_op_call *call) { rl_differentiate(call, rl_attend_at_once); }
 
 RL_OP(attention, .forward = attention_forward, .backward = attention_backward,
-      .twin = attention_twin, .cast = REEL_CAST_LOW, .uncast = REEL_IN(RL_BIAS),
+      .twin = attention_twin, .cast = REEL_CAST_LOW, .uncast = REEL_IN(RL_ATTENTION_BIAS),
       .attrs_size = sizeof(rl_attending), .saves = {EVERYTHING, EVERYTHING, EVERYTHING, EVERYTHING},
-      .optional = REEL_IN(RL_BIAS) | REEL_IN(RL_MASK), .no_grad = STATISTICS);
+      .optional = REEL_IN(RL_ATTENTION_BIAS) | REEL_IN(RL_ATTENTION_MASK), .no_grad = STATISTICS);
 
 static bool check_shapes(reel_shape q, reel_shape k, reel_shape v) {
     int rank = q.rank, heads = rank - 3, last = rank - 1;

@@ -6,7 +6,7 @@
 #include "autograd/random.h"
 
 /* The op's inputs and outputs. The tensors have all four axes; the rest is as in backend.h. */
-enum { RL_Q, RL_K, RL_V, RL_BIAS, RL_MASK };
+enum { RL_ATTENTION_Q, RL_ATTENTION_K, RL_ATTENTION_V, RL_ATTENTION_BIAS, RL_ATTENTION_MASK };
 enum { RL_OUT, RL_MAX_SCORE, RL_WEIGHT_SUM };
 
 typedef struct rl_attending {

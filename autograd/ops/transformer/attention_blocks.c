@@ -13,7 +13,8 @@ typedef struct block {
 
 static block block_of(const reel_op_call *call, int64_t begin, int64_t count) {
     const rl_attending *how = call->attrs;
-    reel_shape q = reel_shape_of(call->in[RL_Q]), k = reel_shape_of(call->in[RL_K]);
+    reel_shape q = reel_shape_of(call->in[RL_ATTENTION_Q]),
+               k = reel_shape_of(call->in[RL_ATTENTION_K]);
     block self = {call,     how,      q.dim[0],
                   q.dim[1], k.dim[1], q.dim[2],
                   k.dim[2], begin,    RL_MIN(begin + count, q.dim[2])};
@@ -76,10 +77,12 @@ static reel_tensor in_window(const block *b) {
 static reel_tensor find_scores(const block *b) {
     const reel_tensor *in = b->call->in;
     reel_tensor scores =
-        reel_mul(times_keys(b, at_queries(b, in[RL_Q]), RL_K, true), reel_scalar(b->how->scale));
-    if (in[RL_BIAS])
-        scores = reel_add(scores, rl_in_dtype(at_scores(b, in[RL_BIAS]), reel_dtype_of(scores)));
-    if (in[RL_MASK]) scores = hide_unless(at_scores(b, in[RL_MASK]), scores);
+        reel_mul(times_keys(b, at_queries(b, in[RL_ATTENTION_Q]), RL_ATTENTION_K, true),
+                 reel_scalar(b->how->scale));
+    if (in[RL_ATTENTION_BIAS])
+        scores = reel_add(scores,
+                          rl_in_dtype(at_scores(b, in[RL_ATTENTION_BIAS]), reel_dtype_of(scores)));
+    if (in[RL_ATTENTION_MASK]) scores = hide_unless(at_scores(b, in[RL_ATTENTION_MASK]), scores);
     bool sees_all = b->how->first <= 1 - b->queries && b->how->last >= b->keys - 1;
     return sees_all ? scores : hide_unless(in_window(b), scores);
 }
@@ -118,12 +121,12 @@ static void attend(const block *b, reel_tensor out[3]) {
     reel_tensor weights = reel_exp(reel_sub(scores, out[RL_MAX_SCORE]));
     out[RL_WEIGHT_SUM] = unless_equal(reel_sum(weights, REEL_AXES(3), true), 0, 1);
     weights = dropped(b, b->how->dropout > 0 ? kept_by_dropout(b) : NULL, weights);
-    out[RL_OUT] = reel_div(times_keys(b, weights, RL_V, false), out[RL_WEIGHT_SUM]);
+    out[RL_OUT] = reel_div(times_keys(b, weights, RL_ATTENTION_V, false), out[RL_WEIGHT_SUM]);
 }
 
 reel_tensor rl_attend_at_once(const reel_op_call *call) {
     if (!reel_ok()) return rl_invalid;
-    block all = block_of(call, 0, reel_size(call->in[RL_Q], 2));
+    block all = block_of(call, 0, reel_size(call->in[RL_ATTENTION_Q], 2));
     reel_tensor out[3];
     attend(&all, out);
     return out[RL_OUT];
@@ -136,9 +139,11 @@ static reel_tensor output_at(const block *b, int output) {
 }
 
 static void for_each_block(reel_op_call *call, void (*work)(const block *, reel_op_call *)) {
-    if (reel_size(call->in[RL_Q], 0) == 0 || reel_size(call->in[RL_Q], 1) == 0) return;
+    if (reel_size(call->in[RL_ATTENTION_Q], 0) == 0 || reel_size(call->in[RL_ATTENTION_Q], 1) == 0)
+        return;
     int64_t count = queries_per_block(call);
-    for (int64_t begin = 0; begin < reel_size(call->in[RL_Q], 2) && reel_ok(); begin += count) {
+    for (int64_t begin = 0; begin < reel_size(call->in[RL_ATTENTION_Q], 2) && reel_ok();
+         begin += count) {
         reel_scope scope = rl_scope_enter();
         block part = block_of(call, begin, count);
         work(&part, call);
@@ -177,22 +182,27 @@ static void add_gradients(const block *b, reel_op_call *call) {
     reel_tensor weights =
         reel_materialize(reel_div(reel_exp(reel_sub(find_scores(b), output_at(b, RL_MAX_SCORE))),
                                   output_at(b, RL_WEIGHT_SUM)));
-    if (grad[RL_V])
-        add_into(at_keys(b, grad[RL_V]), for_each_key(b, dropped(b, kept, weights), d_out));
+    if (grad[RL_ATTENTION_V])
+        add_into(at_keys(b, grad[RL_ATTENTION_V]),
+                 for_each_key(b, dropped(b, kept, weights), d_out));
     reel_tensor delta = reel_sum(reel_mul(d_out, output_at(b, RL_OUT)), REEL_AXES(3), true);
-    reel_tensor slopes =
-        reel_mul(weights, reel_sub(dropped(b, kept, times_keys(b, d_out, RL_V, true)), delta));
-    if (grad[RL_BIAS])
-        add_into(at_scores(b, grad[RL_BIAS]), summed_like(at_scores(b, grad[RL_BIAS]), slopes));
+    reel_tensor slopes = reel_mul(
+        weights, reel_sub(dropped(b, kept, times_keys(b, d_out, RL_ATTENTION_V, true)), delta));
+    if (grad[RL_ATTENTION_BIAS])
+        add_into(at_scores(b, grad[RL_ATTENTION_BIAS]),
+                 summed_like(at_scores(b, grad[RL_ATTENTION_BIAS]), slopes));
     slopes = reel_mul(slopes, reel_scalar(b->how->scale));
-    if (grad[RL_Q]) reel_assign(at_queries(b, grad[RL_Q]), times_keys(b, slopes, RL_K, false));
-    if (grad[RL_K])
-        add_into(at_keys(b, grad[RL_K]), for_each_key(b, slopes, at_queries(b, call->in[RL_Q])));
+    if (grad[RL_ATTENTION_Q])
+        reel_assign(at_queries(b, grad[RL_ATTENTION_Q]),
+                    times_keys(b, slopes, RL_ATTENTION_K, false));
+    if (grad[RL_ATTENTION_K])
+        add_into(at_keys(b, grad[RL_ATTENTION_K]),
+                 for_each_key(b, slopes, at_queries(b, call->in[RL_ATTENTION_Q])));
 }
 
 void rl_attention_gradients_in_blocks(reel_op_call *call) {
-    reel_dtype wide = rl_compute_dtype(reel_dtype_of(call->in[RL_Q]));
-    for (int i = RL_Q; i <= RL_BIAS; i++)
+    reel_dtype wide = rl_compute_dtype(reel_dtype_of(call->in[RL_ATTENTION_Q]));
+    for (int i = RL_ATTENTION_Q; i <= RL_ATTENTION_BIAS; i++)
         call->grad_in[i] = call->needs_grad[i] ? reel_zeros(call->in_shape[i], wide) : NULL;
     for_each_block(call, add_gradients);
 }
