@@ -1,3 +1,4 @@
+/* Running ops, and functions that are made of several, from inside the library. */
 #ifndef RL_AUTOGRAD_APPLY_H
 #define RL_AUTOGRAD_APPLY_H
 

@@ -1,3 +1,4 @@
+/* The backward pass, and what it offers the gradient rules that it runs. */
 #ifndef RL_AUTOGRAD_BACKWARD_H
 #define RL_AUTOGRAD_BACKWARD_H
 

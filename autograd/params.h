@@ -1,3 +1,4 @@
+/* A list of named tensors, and changing all of them at once. */
 #ifndef RL_AUTOGRAD_PARAMS_H
 #define RL_AUTOGRAD_PARAMS_H
 

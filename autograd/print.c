@@ -1,3 +1,4 @@
+/* Printing a tensor's values. */
 #include "autograd/tensor.h"
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* The current stream of random numbers, as ops draw from it. */
 #ifndef RL_AUTOGRAD_RANDOM_H
 #define RL_AUTOGRAD_RANDOM_H
 

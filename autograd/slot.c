@@ -1,3 +1,4 @@
+/* A slot, which keeps one tensor at a time alive beyond its scope. */
 #include "autograd/tensor.h"
 
 typedef struct rl_slot {

@@ -1,3 +1,4 @@
+/* Reading the limit that the environment sets on a device's memory. */
 #ifndef RL_BACKEND_MEMORY_LIMIT_H
 #define RL_BACKEND_MEMORY_LIMIT_H
 

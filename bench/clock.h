@@ -1,3 +1,4 @@
+/* The clock that the benchmarks are timed by. */
 #ifndef BENCH_CLOCK_H
 #define BENCH_CLOCK_H
 

@@ -1,3 +1,4 @@
+/* The process's peak memory, as the system counts it. */
 #ifndef BENCH_RESIDENT_H
 #define BENCH_RESIDENT_H
 

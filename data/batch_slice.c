@@ -1,3 +1,4 @@
+/* A range of a batch's samples, as a batch. */
 #include "data/batch.h"
 
 #include <inttypes.h>

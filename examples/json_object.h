@@ -1,3 +1,4 @@
+/* Parsing a file that holds one JSON object. */
 #ifndef EXAMPLES_JSON_OBJECT_H
 #define EXAMPLES_JSON_OBJECT_H
 

@@ -1,3 +1,4 @@
+/* The Embedding module. */
 #include "nn/layer.h"
 
 #include <reel/random.h>

@@ -1,3 +1,4 @@
+/* The Linear module. */
 #include "nn/layer.h"
 #include "nn/projection.h"
 

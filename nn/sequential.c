@@ -1,3 +1,4 @@
+/* The Sequential module, which runs a layer and the ReLU after it as one op where it can. */
 #include "nn/module.h"
 
 static rl_module *child_at(const rl_module *parent, int index) {

@@ -1,3 +1,4 @@
+/* Asking what autocast would do, without running an op. */
 #ifndef RL_AUTOGRAD_OPS_AUTOCAST_H
 #define RL_AUTOGRAD_OPS_AUTOCAST_H
 

@@ -1,3 +1,4 @@
+/* What the ways to run a convolution share. */
 #ifndef RL_BACKEND_CPU_CONV_H
 #define RL_BACKEND_CPU_CONV_H
 

@@ -1,3 +1,4 @@
+/* Filling memory with Philox's draws, which are the same at any thread count. */
 #include "backend/cpu/tiles.h"
 #include "base/philox.h"
 

@@ -1,3 +1,4 @@
+/* Compiling and loading kernels at run time. */
 #ifndef RL_BACKEND_CUDA_JIT_H
 #define RL_BACKEND_CUDA_JIT_H
 

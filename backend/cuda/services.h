@@ -1,3 +1,4 @@
+/* The module's way back into the library that loaded it. */
 #ifndef RL_BACKEND_CUDA_SERVICES_H
 #define RL_BACKEND_CUDA_SERVICES_H
 

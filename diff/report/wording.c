@@ -1,3 +1,4 @@
+/* The words and choices that all formats of a report share. */
 #include "base/shape.h"
 #include "diff/compare/precision.h"
 #include "diff/report/report.h"

@@ -1,3 +1,4 @@
+/* The fused cross-entropy, for the losses that are built on it. */
 #ifndef RL_AUTOGRAD_OPS_LOSS_CROSS_ENTROPY_H
 #define RL_AUTOGRAD_OPS_LOSS_CROSS_ENTROPY_H
 

@@ -1,3 +1,4 @@
+/* What activations share with other ops and with the layers. */
 #ifndef RL_AUTOGRAD_OPS_POINTWISE_ACTIVATION_H
 #define RL_AUTOGRAD_OPS_POINTWISE_ACTIVATION_H
 

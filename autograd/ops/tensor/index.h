@@ -1,3 +1,4 @@
+/* What the ops that take an index share. */
 #ifndef RL_AUTOGRAD_OPS_TENSOR_INDEX_H
 #define RL_AUTOGRAD_OPS_TENSOR_INDEX_H
 

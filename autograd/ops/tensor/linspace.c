@@ -1,3 +1,4 @@
+/* Evenly spaced values. */
 #include "autograd/ops/op.h"
 
 /* Each half counts from its own end, so that both ends are exact. */

@@ -1,3 +1,4 @@
+/* Softmax, and the two statistics that it is made from. */
 #ifndef RL_AUTOGRAD_OPS_TENSOR_SOFTMAX_H
 #define RL_AUTOGRAD_OPS_TENSOR_SOFTMAX_H
 
