@@ -1,6 +1,7 @@
 #include "autograd/expression.h"
 
 #include "autograd/fusion.h"
+#include "base/environment.h"
 #include "base/heap.h"
 
 #include <reel/tensor.h>

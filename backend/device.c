@@ -5,6 +5,7 @@
 #include "backend/module.h"
 #include "backend/survey.h"
 #include "base/heap.h"
+#include "base/log.h"
 #include "base/options.h"
 #include "base/place.h"
 

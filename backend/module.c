@@ -1,6 +1,7 @@
 #include "backend/module.h"
 
 #include "backend/survey.h"
+#include "base/log.h"
 
 #include <dlfcn.h>
 #include <limits.h>

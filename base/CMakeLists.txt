@@ -1,4 +1,3 @@
-reel_part(base SOURCES dtype.c error.c heap.c index_map.c options.c shape.c status_line.c
-  version.c thread.c
-  whereabouts.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+reel_part(base SOURCES ${sources})
 set_source_files_properties(version.c PROPERTIES COMPILE_DEFINITIONS RL_VERSION="${PROJECT_VERSION}")

@@ -1,7 +1,7 @@
 #include "base/error.h"
 
-#include "base/place.h"
-#include "base/status_line.h"
+#include "base/environment.h"
+#include "base/log.h"
 #include "base/whereabouts.h"
 
 #include <pthread.h>
@@ -10,8 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-rl_process rl_this_process;
 
 static _Thread_local struct {
     reel_status status;
@@ -38,10 +36,6 @@ static void keep_message(const char *text) {
 
 static atomic_bool abort_on_error;
 
-static pthread_mutex_t logger_lock = PTHREAD_MUTEX_INITIALIZER;
-static reel_logger user_logger;
-static void *user_logger_context;
-
 bool reel_ok(void) { return error.status == REEL_OK; }
 reel_status reel_error_status(void) { return error.status; }
 void reel_clear_error(void) { error.status = REEL_OK; }
@@ -64,50 +58,6 @@ void rl_restore_error(const rl_stashed_error *stash) {
     if (stash->status == REEL_OK) return;
     error.status = stash->status;
     keep_message(stash->message);
-}
-
-bool rl_env_is(const char *name, const char *value) {
-    const char *found = getenv(name);
-    return found && strcmp(found, value) == 0;
-}
-
-void reel_set_logger(reel_logger logger, void *context) {
-    pthread_mutex_lock(&logger_lock);
-    user_logger = logger;
-    user_logger_context = context;
-    pthread_mutex_unlock(&logger_lock);
-}
-
-static void deliver(reel_log_level level, const char *message) {
-    static const char *const labels[] = {"", "warning: ", "error: "};
-    if (level != REEL_LOG_ERROR && rl_this_process.rank != 0) return;
-    char named[RL_MESSAGE_SIZE + 32];
-    if (level == REEL_LOG_ERROR && rl_this_process.among_others) {
-        snprintf(named, sizeof named, "rank %d: %s", (int)rl_this_process.rank, message);
-        message = named;
-    }
-    pthread_mutex_lock(&logger_lock);
-    reel_logger logger = user_logger;
-    void *context = user_logger_context;
-    pthread_mutex_unlock(&logger_lock);
-    if (logger) {
-        rl_erase_status_line();
-        logger(context, level, message);
-        return;
-    }
-    flockfile(stderr); /* so that no other thread draws in between */
-    rl_erase_status_line();
-    fprintf(stderr, "reel: %s%s\n", labels[level], message);
-    funlockfile(stderr);
-}
-
-void rl_log(reel_log_level level, const char *format, ...) {
-    char message[RL_MESSAGE_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    deliver(level, message);
 }
 
 void rl_frame_enter(rl_frame *frame, rl_frame_kind kind, const char *name) {
@@ -178,6 +128,6 @@ void reel_fail(reel_status status, const char *format, ...) {
     append(message, cause);
     append_module_path(message);
     keep_message(message);
-    if (!error.silent) deliver(REEL_LOG_ERROR, message);
+    if (!error.silent) rl_log(REEL_LOG_ERROR, "%s", message);
     if (abort_on_error || rl_env_is("REEL_ABORT", "1")) abort();
 }

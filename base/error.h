@@ -1,4 +1,4 @@
-/* The library's side of sticky errors: where a failure happened, and logging. */
+/* The library's side of sticky errors: where a failure happened, and setting one aside. */
 #ifndef RL_BASE_ERROR_H
 #define RL_BASE_ERROR_H
 
@@ -43,11 +43,5 @@ void rl_restore_error(const rl_stashed_error *stash);
 
 /* For a worker thread, whose errors are raised again by the thread that takes its results. */
 void rl_log_no_errors(void);
-
-/* Among other ranks, an error names its rank, and only rank 0 logs anything else. */
-void rl_log(reel_log_level level, const char *format, ...) REEL_PRINTF(2, 3);
-
-/* Whether a switch in the environment is set to this value. */
-bool rl_env_is(const char *name, const char *value);
 
 #endif

@@ -2,16 +2,10 @@
 #ifndef RL_BASE_HEAP_H
 #define RL_BASE_HEAP_H
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 
 #include <stdlib.h>
-
-#define RL_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
-#define RL_MIN(a, b) ((a) < (b) ? (a) : (b))
-#define RL_MAX(a, b) ((a) > (b) ? (a) : (b))
-
-static inline int64_t rl_ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
-static inline int64_t rl_round_up(int64_t a, int64_t b) { return rl_ceil_div(a, b) * b; }
 
 /* Zeroed. Release with free. */
 void *rl_calloc(size_t count, size_t size);

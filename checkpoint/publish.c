@@ -1,5 +1,6 @@
 /* Gives a new file its place in the series. Each step is atomic and adds before it removes, so a
  * kill at any moment leaves at worst a file too many. */
+#include "base/log.h"
 #include "checkpoint/series.h"
 
 #include <errno.h>

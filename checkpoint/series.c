@@ -1,6 +1,7 @@
 /* The names of a run's files, and the choice of one to resume from. */
 #include "checkpoint/series.h"
 
+#include "base/log.h"
 #include "io/paths.h"
 
 #include <errno.h>

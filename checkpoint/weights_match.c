@@ -1,6 +1,7 @@
 #include "checkpoint/weights_match.h"
 
 #include "base/index_map.h"
+#include "base/log.h"
 #include "base/shape.h"
 #include "checkpoint/differences.h"
 #include "checkpoint/weights_naming.h"

@@ -2,6 +2,7 @@
 #include "data/loader.h"
 
 #include "backend/span.h"
+#include "base/log.h"
 #include "data/streams.h"
 
 #include <inttypes.h>

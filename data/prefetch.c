@@ -1,6 +1,7 @@
 #include "data/prefetch.h"
 
 #include "autograd/scope.h"
+#include "base/log.h"
 
 #include "base/thread.h"
 #include "data/exit.h"

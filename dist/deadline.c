@@ -1,5 +1,6 @@
 #include "dist/deadline.h"
 
+#include "base/log.h"
 #include "base/thread.h"
 
 #include <inttypes.h>

@@ -1,6 +1,7 @@
 #include "io/replace.h"
 
 #include "base/heap.h"
+#include "base/log.h"
 #include "io/paths.h"
 
 #include <errno.h>

@@ -1,4 +1,5 @@
 /* RNN, LSTM and GRU: cells stacked in layers, each run in one direction or in both. */
+#include "base/log.h"
 #include "nn/unroll.h"
 
 typedef struct settings {

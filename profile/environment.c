@@ -1,4 +1,5 @@
 /* REEL_PROFILE: a profile that starts as the library is loaded, and reports when it stops. */
+#include "base/log.h"
 #include "profile/profile.h"
 
 #include <ctype.h>

@@ -1,6 +1,7 @@
 /* Each rank has its own reasons to stop, and between two steps they pool them. */
 #include "autograd/object.h"
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/options.h"
 #include "train/signals.h"
 

@@ -2,6 +2,8 @@
 #include "backend/cpu/cpu.h"
 
 #include "backend/cpu/onednn.h"
+#include "base/environment.h"
+#include "base/log.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -2,6 +2,8 @@
  * own kernel where there is one (f32 and the half types, on AVX2 and AVX-512), else to OpenBLAS. */
 #include "backend/cpu/gemm.h"
 
+#include "base/log.h"
+
 #include <cblas.h>
 #include <sched.h>
 #include <stdatomic.h>

@@ -1,6 +1,7 @@
 /* Convolutions through cuDNN, with Reel's own plain kernel for f64 and for what cuDNN refuses. */
 #include "backend/cuda/builder.h"
 #include "backend/cuda/dnn.h"
+#include "base/log.h"
 
 #include <math.h>
 #include <string.h>

@@ -4,6 +4,7 @@
 
 #include "backend/cuda/cache.h"
 #include "base/error.h"
+#include "base/log.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,6 +1,8 @@
 /* The library's functions that have state, under their usual names. */
 #include "backend/cuda/services.h"
 
+#include "base/log.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 

@@ -1,5 +1,6 @@
 #include "data/image/listing.h"
 
+#include "base/log.h"
 #include "io/file.h"
 #include "io/image/image.h"
 

@@ -1,5 +1,6 @@
 #include "diff/compare/names.h"
 
+#include "base/log.h"
 #include "io/archive.h"
 
 #include <fnmatch.h>

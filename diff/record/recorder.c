@@ -1,4 +1,5 @@
 /* The recorder: a tracer whose entries go to a file. */
+#include "base/log.h"
 #include "base/options.h"
 #include "diff/record/tracer.h"
 #include "diff/record/writer.h"

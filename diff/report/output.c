@@ -1,4 +1,5 @@
 /* A report on its way to a stream or a file. */
+#include "base/environment.h"
 #include "diff/report/report.h"
 #include "io/replace.h"
 

@@ -1,4 +1,5 @@
 /* Numbering text labels, in an order that does not depend on the order of the rows. */
+#include "base/log.h"
 #include "io/csv/spelling.h"
 #include "io/csv/table.h"
 

@@ -1,4 +1,5 @@
 /* Lists of columns, such as "age, Height, 4-7, -1". */
+#include "base/log.h"
 #include "io/csv/spelling.h"
 #include "io/csv/table.h"
 

@@ -1,5 +1,6 @@
 /* The f32 exp and tanh against the C library's in f64, over every exponent and both signs.
  * REEL_EXHAUSTIVE=1 takes all 2^32 values, in a few minutes. */
+#include "base/environment.h"
 #include "base/error.h"
 #include "tests/support/support.h"
 

@@ -1,5 +1,6 @@
 /* Timing the user's step. Every time is the mean over the ranks, so all decide alike. */
 #include "base/clock.h"
+#include "base/log.h"
 #include "train/choice/choice.h"
 
 #include <math.h>

@@ -1,4 +1,5 @@
 /* Which devices a run may use, by its options and their free memory. */
+#include "base/log.h"
 #include "train/choice/choice.h"
 
 #include <reel/dist.h>

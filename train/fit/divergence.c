@@ -1,5 +1,6 @@
 /* Finding that a run has diverged, and going back. The device notes the first step whose loss was
  * bad, so when the host gets round to looking makes no difference. */
+#include "base/log.h"
 #include "train/fit/run.h"
 
 #include <inttypes.h>

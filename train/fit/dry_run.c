@@ -1,4 +1,5 @@
 /* One real step, which is then undone. */
+#include "base/log.h"
 #include "train/fit/run.h"
 
 #include <reel/random.h>

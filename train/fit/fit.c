@@ -1,4 +1,5 @@
 /* Making the parts of a run, and saying how it ended. */
+#include "base/log.h"
 #include "train/fit/run.h"
 
 #include <inttypes.h>

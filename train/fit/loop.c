@@ -1,5 +1,6 @@
 /* The order of a run's work. What is due follows from its state alone, so a resumed run first does
  * whatever an interruption left undone, and goes on as the unbroken one did. */
+#include "base/log.h"
 #include "train/fit/run.h"
 
 #include <inttypes.h>

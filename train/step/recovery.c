@@ -1,5 +1,6 @@
 /* What follows a failed attempt: undo it, choose a remedy, and apply that. */
 #include "base/clock.h"
+#include "base/log.h"
 #include "train/step/stepper.h"
 
 #include <errno.h>

@@ -1,4 +1,5 @@
 /* A step: a way back, and then attempts until one succeeds or no remedy is left. */
+#include "base/log.h"
 #include "base/options.h"
 #include "train/step/stepper.h"
 

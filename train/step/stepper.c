@@ -1,6 +1,7 @@
 /* Making a stepper, what it holds, and where it runs. */
 #include "train/step/stepper.h"
 
+#include "base/log.h"
 #include "base/options.h"
 
 #include <inttypes.h>

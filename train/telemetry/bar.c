@@ -1,6 +1,7 @@
 #include "train/telemetry/bar.h"
 
 #include "base/clock.h"
+#include "base/environment.h"
 #include "base/status_line.h"
 #include "io/append.h"
 

@@ -1,5 +1,7 @@
 #include "train/telemetry/log.h"
 
+#include "base/log.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <locale.h>

@@ -1,0 +1,3 @@
+#include "base/place.h"
+
+rl_process rl_this_process;
