@@ -4,7 +4,7 @@
 #include "autograd/params.h"
 #include "base/options.h"
 #include "checkpoint/weights_match.h"
-#include "io/archive.h"
+#include "io/printable.h"
 
 #include <inttypes.h>
 #include <reel/ops.h>

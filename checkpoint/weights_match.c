@@ -5,6 +5,7 @@
 #include "base/shape.h"
 #include "checkpoint/differences.h"
 #include "checkpoint/weights_naming.h"
+#include "io/printable.h"
 
 #include <reel/tensor.h>
 #include <string.h>
@@ -95,7 +96,7 @@ static void match_entries(matching *self, reel_archive archive, const char *path
     if (count > 0 && chosen == 0)
         reel_fail(REEL_ERROR_FORMAT, "%s has no name under \"%s%s%s\": its first is %s", path,
                   group ? group : "", group ? "/" : "", options->prefix ? options->prefix : "",
-                  reel_printable(reel_archive_at(archive, 0).name, (char[256]){0}, 256));
+                  RL_PRINTABLE(reel_archive_at(archive, 0).name));
 }
 
 static void note_missing(matching *self) {

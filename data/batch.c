@@ -3,7 +3,7 @@
 #include "autograd/tensor.h"
 #include "data/collate.h"
 #include "data/shuffle.h"
-#include "io/archive.h"
+#include "io/printable.h"
 
 #include <string.h>
 

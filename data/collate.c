@@ -2,7 +2,7 @@
 
 #include "autograd/tensor.h"
 #include "data/sample.h"
-#include "io/archive.h"
+#include "io/printable.h"
 
 #include <inttypes.h>
 #include <math.h>

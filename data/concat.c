@@ -2,6 +2,7 @@
 #include "data/dataset.h"
 #include "data/running_sums.h"
 #include "io/archive.h"
+#include "io/printable.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -4,6 +4,7 @@
 #include "base/shape.h"
 #include "data/dataset.h"
 #include "io/archive.h"
+#include "io/printable.h"
 
 #include <fnmatch.h>
 #include <reel/data/sources.h>

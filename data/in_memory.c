@@ -1,7 +1,7 @@
 /* Datasets whose samples are the slices of tensors. */
 #include "autograd/tensor.h"
 #include "data/dataset.h"
-#include "io/archive.h"
+#include "io/printable.h"
 
 #include <reel/ops.h>
 

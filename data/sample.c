@@ -3,7 +3,7 @@
 #include "autograd/tensor.h"
 #include "backend/cpu/threads.h"
 #include "data/streams.h"
-#include "io/archive.h"
+#include "io/printable.h"
 
 #include <inttypes.h>
 #include <reel/random.h>

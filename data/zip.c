@@ -1,7 +1,7 @@
 /* Two datasets side by side. */
 #include "autograd/tensor.h"
 #include "data/sample.h"
-#include "io/archive.h"
+#include "io/printable.h"
 
 #include <inttypes.h>
 #include <reel/data/sources.h>

@@ -1,6 +1,7 @@
 #include "diff/recording.h"
 
-#include "io/archive.h"
+#include "io/file.h"
+#include "io/printable.h"
 
 #include <inttypes.h>
 #include <limits.h>

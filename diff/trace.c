@@ -2,7 +2,7 @@
 
 #include "autograd/tensor.h"
 #include "diff/recording.h"
-#include "io/archive.h"
+#include "io/printable.h"
 
 #include <string.h>
 

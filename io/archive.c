@@ -2,6 +2,7 @@
 #include "autograd/tensor.h"
 #include "base/shape.h"
 #include "io/formats.h"
+#include "io/printable.h"
 
 #include <inttypes.h>
 #include <string.h>

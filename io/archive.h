@@ -83,7 +83,4 @@ const rl_archive_entry *rl_archive_entry_named(const rl_archive *archive, const 
 /* A new CPU tensor. */
 reel_tensor rl_archive_read(rl_archive *archive, const rl_archive_entry *entry, rl_rows rows);
 
-/* For a name in a message. */
-#define RL_PRINTABLE(name) reel_printable(name, (char[256]){0}, 256)
-
 #endif

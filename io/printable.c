@@ -1,5 +1,6 @@
 /* Names come from files that anyone may have written, and must not steer a terminal. */
-#include <reel/files.h>
+#include "io/printable.h"
+
 #include <stdio.h>
 #include <string.h>
 

@@ -1,6 +1,7 @@
 #include "io/raw.h"
 
 #include "base/shape.h"
+#include "io/printable.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -6,6 +6,7 @@
 #include "base/options.h"
 #include "io/formats.h"
 #include "io/pieces.h"
+#include "io/printable.h"
 
 #include <inttypes.h>
 #include <math.h>

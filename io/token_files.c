@@ -1,6 +1,7 @@
 #include "io/token_files.h"
 
 #include "io/numpy/numpy.h"
+#include "io/printable.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,6 +3,7 @@
 #include "data/dataset.h"
 #include "data/image/listing.h"
 #include "io/image/image.h"
+#include "io/printable.h"
 
 #include <inttypes.h>
 #include <reel/tensor.h>

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "io/file.h"
-#include "io/image/image.h"
+#include "io/printable.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -2,7 +2,7 @@
 #include "base/options.h"
 #include "diff/compare/precision.h"
 #include "diff/compare/result.h"
-#include "io/archive.h"
+#include "io/printable.h"
 
 #include <math.h>
 

@@ -4,6 +4,7 @@
 #include "diff/compare/files.h"
 #include "diff/compare/precision.h"
 #include "io/formats.h"
+#include "io/printable.h"
 
 #include <reel/ops.h>
 #include <string.h>

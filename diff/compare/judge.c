@@ -2,7 +2,7 @@
 
 #include "base/shape.h"
 #include "diff/compare/precision.h"
-#include "io/archive.h"
+#include "io/printable.h"
 
 #include <inttypes.h>
 #include <math.h>

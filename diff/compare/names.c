@@ -1,7 +1,7 @@
 #include "diff/compare/names.h"
 
 #include "base/log.h"
-#include "io/archive.h"
+#include "io/printable.h"
 
 #include <fnmatch.h>
 #include <string.h>

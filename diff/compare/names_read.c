@@ -1,7 +1,8 @@
 /* Reading rules and patterns, from options and from a map file. */
 #include "diff/compare/names.h"
-#include "io/archive.h"
 #include "io/csv/records.h"
+#include "io/file.h"
+#include "io/printable.h"
 
 #include <inttypes.h>
 #include <string.h>

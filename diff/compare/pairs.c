@@ -1,7 +1,7 @@
 #include "diff/compare/pairs.h"
 
 #include "base/shape.h"
-#include "io/archive.h"
+#include "io/printable.h"
 
 #include <reel/ops.h>
 #include <string.h>

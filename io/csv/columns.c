@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "io/csv/spelling.h"
 #include "io/csv/table.h"
+#include "io/printable.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,5 +1,7 @@
 #include "io/csv/records.h"
 
+#include "io/printable.h"
+
 #include <errno.h>
 #include <iconv.h>
 #include <inttypes.h>

@@ -4,6 +4,7 @@
 
 #include "autograd/tensor.h"
 #include "base/shape.h"
+#include "io/printable.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 /* Attributes of one string or one number. */
-#include "io/archive.h"
 #include "io/hdf5/internal.h"
+#include "io/printable.h"
 
 #include <math.h>
 #include <string.h>

@@ -2,6 +2,7 @@
  * meanwhile, and lets compressed data expand without bound. */
 #include "base/shape.h"
 #include "io/hdf5/source.h"
+#include "io/printable.h"
 
 #include <string.h>
 #include <zlib.h>

@@ -1,8 +1,9 @@
 /* Tensors to and from datasets, a piece at a time, so that the lock is never held for long. */
 #include "autograd/tensor.h"
-#include "io/archive.h"
+#include "io/file.h"
 #include "io/hdf5/internal.h"
 #include "io/pieces.h"
+#include "io/printable.h"
 
 enum { WRITEBACK_BYTES = 1 << 23 };
 

@@ -1,8 +1,9 @@
 /* The lock around HDF5, and its errors. HDF5 reports each failed call to a handler, which by
  * default prints. Reel's handler is in place only while Reel holds the lock. */
-#include "io/archive.h"
+#include "io/file.h"
 #include "io/hdf5/internal.h"
 #include "io/hdf5/version.h"
+#include "io/printable.h"
 
 #include <pthread.h>
 #include <stdio.h>

@@ -3,6 +3,7 @@
 
 #include "base/shape.h"
 #include "io/formats.h"
+#include "io/printable.h"
 #include "io/seal.h"
 
 #include <string.h>

@@ -2,6 +2,7 @@
  * the first hard link to it. */
 #include "base/index_map.h"
 #include "io/hdf5/source.h"
+#include "io/printable.h"
 
 #include <string.h>
 

@@ -1,6 +1,7 @@
 /* Tensors as a plain HDF5 file, with a dataset for each. A '/' in a name makes a group. */
 #include "autograd/tensor.h"
 #include "io/hdf5/source.h"
+#include "io/printable.h"
 #include "io/replace.h"
 
 #include <string.h>

@@ -5,6 +5,7 @@
 #include "autograd/tensor.h"
 #include "base/options.h"
 #include "io/file.h"
+#include "io/printable.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -7,9 +7,6 @@
 #include <reel/data/images.h>
 #include <reel/files.h>
 
-/* For a path in a message. Those of pictures come from folders that anyone may have made. */
-#define RL_PRINTABLE_PATH(path) reel_printable(path, (char[1024]){0}, 1024)
-
 /* A picture on its way from a file's bytes to pixels. */
 typedef struct rl_image {
     const char *name; /* safe to print */

@@ -1,6 +1,7 @@
 /* A .npy header, such as {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), } */
 #include "base/shape.h"
 #include "io/numpy/numpy.h"
+#include "io/printable.h"
 
 #include <inttypes.h>
 #include <reel/tensor.h>

@@ -2,6 +2,7 @@
  * is read through once, for its checksum; if it is deflated, it is kept in memory from then on. */
 #include "io/numpy/numpy.h"
 #include "io/numpy/zip_file.h"
+#include "io/printable.h"
 
 #include <inttypes.h>
 #include <pthread.h>

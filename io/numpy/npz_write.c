@@ -2,6 +2,7 @@
 #include "io/numpy/numpy.h"
 #include "io/numpy/zip_file.h"
 #include "io/pieces.h"
+#include "io/printable.h"
 #include "io/replace.h"
 
 #include <string.h>

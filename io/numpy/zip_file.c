@@ -1,6 +1,7 @@
 #include "io/numpy/zip_file.h"
 
 #include "io/archive.h"
+#include "io/printable.h"
 
 #include <string.h>
 

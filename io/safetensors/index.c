@@ -1,4 +1,5 @@
 /* A sharded model, through its index. Each shard is an archive of its own. */
+#include "io/printable.h"
 #include "io/safetensors/json.h"
 #include "io/safetensors/safetensors.h"
 

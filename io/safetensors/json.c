@@ -1,6 +1,7 @@
 #include "io/safetensors/json.h"
 
 #include "io/archive.h"
+#include "io/printable.h"
 
 #include <inttypes.h>
 #include <string.h>

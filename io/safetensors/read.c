@@ -1,5 +1,6 @@
 /* One safetensors file. */
 #include "base/shape.h"
+#include "io/printable.h"
 #include "io/raw.h"
 #include "io/safetensors/json.h"
 #include "io/safetensors/safetensors.h"

@@ -1,5 +1,6 @@
 /* Writing one safetensors file, or shards and their index. */
 #include "io/pieces.h"
+#include "io/printable.h"
 #include "io/replace.h"
 #include "io/safetensors/safetensors.h"
 

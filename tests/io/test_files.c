@@ -1,5 +1,6 @@
 /* What the formats have in common: archives, whole files, names and limits. */
 #include "io/archive.h"
+#include "io/printable.h"
 #include "tests/io/scratch.h"
 
 #include <math.h>
