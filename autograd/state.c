@@ -63,7 +63,7 @@ void rl_visit_packed(reel_visitor *visitor, int64_t columns) {
 
 void rl_visit_optional(reel_visitor *visitor, const char *name) {
     char *prefix = path_for(visitor, name, ".");
-    if (prefix && !RL_PUSH(visitor->state->optional, prefix)) free(prefix);
+    if (prefix) rl_names_take(&visitor->state->optional, prefix);
 }
 
 bool rl_is_optional(const rl_state *state, const char *entry_name) {
@@ -136,8 +136,7 @@ bool rl_check_unshared(const rl_state_entry *entry) {
 void rl_state_free(rl_state *state) {
     for (int i = 0; i < state->count; i++) free(state->items[i].name);
     free(state->items);
-    for (int i = 0; i < state->optional.count; i++) free(state->optional.items[i]);
-    free((void *)state->optional.items);
+    rl_names_free(&state->optional);
     *state = (rl_state){0};
 }
 

@@ -4,6 +4,7 @@
 
 #include "autograd/array.h"
 #include "autograd/object.h"
+#include "base/names.h"
 
 typedef enum rl_entry_kind {
     RL_ENTRY_TENSOR,
@@ -34,7 +35,7 @@ typedef struct rl_state_entry {
 typedef struct rl_state {
     rl_state_entry *items;
     int count, capacity;
-    RL_LIST(char *) optional; /* paths that end in '.' */
+    rl_names optional; /* paths that end in '.' */
 } rl_state;
 
 /* Makes all entries "name.*" optional. They are tensors, and a checkpoint may lack some, which load

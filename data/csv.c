@@ -4,11 +4,11 @@
 #include "base/options.h"
 #include "data/dataset.h"
 
-static void copy_classes(reel_dataset from, rl_csv_names *names) {
+static void copy_classes(reel_dataset from, rl_names *names) {
     int64_t count = reel_dataset_class_count(from);
     RL_REQUIRE(count > 0, REEL_ERROR_ARGUMENT, "the dataset in classes_of has no class names");
     for (int64_t label = 0; reel_ok() && label < count; label++)
-        rl_csv_add_name(names, reel_dataset_class_name(from, label));
+        rl_names_add(names, reel_dataset_class_name(from, label));
 }
 
 reel_dataset reel_dataset_csv_with(const char *path, const reel_csv_options *options) {
@@ -25,7 +25,7 @@ reel_dataset reel_dataset_csv_with(const char *path, const reel_csv_options *opt
     reel_dataset dataset = reel_ok() ? reel_dataset_of(contents.x, contents.y) : rl_invalid;
     for (int i = 0; reel_ok() && i < contents.classes.count; i++)
         rl_dataset_add_class(rl_lookup(dataset, &rl_dataset_class), contents.classes.items[i]);
-    rl_csv_free_names(&contents.classes);
+    rl_names_free(&contents.classes);
     reel_scope_return_object(scope, dataset);
     return reel_ok() ? dataset : rl_invalid;
 }

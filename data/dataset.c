@@ -9,9 +9,8 @@
 static void destroy_dataset(void *object) {
     rl_dataset *self = object;
     if (self->kind->destroy) self->kind->destroy(self);
-    for (int i = 0; i < self->class_names.count; i++) free(self->class_names.items[i]);
     for (int i = 0; i < self->parts.count; i++) rl_drop(self->parts.items[i]);
-    free(self->class_names.items);
+    rl_names_free(&self->class_names);
     free(self->parts.items);
     rl_drop(self->tensors);
 }
@@ -41,8 +40,7 @@ int64_t reel_dataset_size(reel_dataset dataset) {
 }
 
 void rl_dataset_add_class(rl_dataset *self, const char *name) {
-    char *copy = reel_ok() ? rl_format("%s", name) : NULL;
-    if (copy && !RL_PUSH(self->class_names, copy)) free(copy);
+    if (reel_ok()) rl_names_add(&self->class_names, name);
 }
 
 static const rl_dataset *owner_of_classes(reel_dataset dataset) {

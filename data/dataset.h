@@ -3,6 +3,7 @@
 #define RL_DATA_DATASET_H
 
 #include "autograd/object.h"
+#include "base/names.h"
 
 #include <reel/data.h>
 
@@ -38,7 +39,7 @@ struct rl_dataset {
     rl_object object;
     const rl_dataset_kind *kind;
     int64_t size;
-    RL_LIST(char *) class_names;
+    rl_names class_names;
     RL_LIST(rl_dataset *) parts; /* the datasets that it is made of */
     rl_object *tensors;          /* a list of those that it shares with the caller, or NULL */
 };

@@ -2,17 +2,14 @@
 #ifndef RL_IO_CSV_H
 #define RL_IO_CSV_H
 
+#include "base/names.h"
 #include "io/archive.h"
 
 #include <reel/data/csv.h>
 
-typedef RL_LIST(char *) rl_csv_names;
-bool rl_csv_add_name(rl_csv_names *names, const char *name); /* appends a copy */
-void rl_csv_free_names(rl_csv_names *names);
-
 typedef struct rl_csv_contents {
-    reel_tensor x, y;     /* on the CPU, in the current scope; y is NULL if none was chosen */
-    rl_csv_names classes; /* the caller frees them, whatever the outcome */
+    reel_tensor x, y; /* on the CPU, in the current scope; y is NULL if none was chosen */
+    rl_names classes; /* the caller frees them, whatever the outcome */
 } rl_csv_contents;
 
 /* `options->dtype` is not REEL_AUTO. If `contents` comes with classes, they are the only ones. */

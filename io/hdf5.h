@@ -5,6 +5,7 @@
 #define RL_IO_HDF5_H
 
 #include "base/heap.h"
+#include "base/names.h"
 #include "io/seal.h"
 
 #include <reel/tensor.h>
@@ -48,10 +49,8 @@ bool rl_hdf5_add_attributes(rl_hdf5 *hdf5, const char *path, const rl_attribute 
 bool rl_hdf5_read_attributes(rl_hdf5 *hdf5, const char *path, rl_attribute *attributes, int count);
 void rl_attributes_free(rl_attribute *attributes, int count);
 
-typedef RL_LIST(char *) rl_names;
 /* Appends the names in a group, in no particular order. Call rl_names_free whatever the outcome. */
 bool rl_hdf5_list(rl_hdf5 *hdf5, const char *group, rl_names *names);
-void rl_names_free(rl_names *names);
 
 /* A dataset's shape and dtype, which is REEL_AUTO if Reel has none like it. */
 bool rl_hdf5_describe(rl_hdf5 *hdf5, const char *path, reel_shape *shape, reel_dtype *dtype);

@@ -121,8 +121,7 @@ static void add_class(walk *self, const char *path, const char *name) {
                     RL_PRINTABLE_PATH(path)))
         return;
     qsort(self->found.images.items + first, (size_t)count, sizeof(rl_listed_image), by_path);
-    char *copy = rl_format("%s", name);
-    if (!RL_PUSH(self->found.classes, copy)) free(copy);
+    rl_names_add(&self->found.classes, name);
 }
 
 static void visit_at_top(walk *self, const char *path, const struct dirent *entry) {
@@ -151,9 +150,8 @@ rl_image_listing rl_list_images(const char *folder) {
     return self.found;
 }
 
-void rl_image_listing_free(const rl_image_listing *listing) {
-    for (int i = 0; i < listing->classes.count; i++) free(listing->classes.items[i]);
+void rl_image_listing_free(rl_image_listing *listing) {
     for (int i = 0; i < listing->images.count; i++) free(listing->images.items[i].path);
-    free(listing->classes.items);
+    rl_names_free(&listing->classes);
     free(listing->images.items);
 }

@@ -141,8 +141,7 @@ static void leave_alone(void *key) { (void)key; }
 
 static void free_texts(rl_diff_texts *texts) {
     tdestroy(texts->known, leave_alone);
-    for (int i = 0; i < texts->list.count; i++) free(texts->list.items[i]);
-    free((void *)texts->list.items);
+    rl_names_free(&texts->list);
 }
 
 static void free_module(rl_diff_module *module) {

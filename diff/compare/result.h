@@ -2,6 +2,7 @@
 #ifndef RL_DIFF_COMPARE_RESULT_H
 #define RL_DIFF_COMPARE_RESULT_H
 
+#include "base/names.h"
 #include "diff/compare/comparison.h"
 #include "diff/compare/measure.h"
 #include "diff/compare/names.h"
@@ -45,7 +46,7 @@ typedef struct rl_diff_allowances {
 } rl_diff_allowances;
 
 typedef struct rl_diff_texts {
-    RL_LIST(char *) list;
+    rl_names list;
     void *known; /* a search tree of them */
 } rl_diff_texts;
 

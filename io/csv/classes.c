@@ -58,14 +58,13 @@ int64_t rl_csv_class_of(rl_csv_classes *classes, const rl_csv_table *table,
     const char *problem = objection(classes, table, wanted.name);
     if (problem)
         rl_csv_fail_at(table, record, table->y.items[0], "%s", problem);
-    else if (rl_csv_add_name(classes->names, wanted.name))
+    else if (rl_names_add(classes->names, wanted.name))
         remember(classes, classes->names->count - 1);
     return classes->names->count - 1;
 }
 
 /* "Yes." beside "yes" is usually a slip, but "A" beside "a" may be meant. */
-static void warn_of_twins(const rl_csv_table *table, const rl_csv_names *names,
-                          known_class *scratch) {
+static void warn_of_twins(const rl_csv_table *table, const rl_names *names, known_class *scratch) {
     for (int i = 0; i < names->count; i++)
         scratch[i] = (known_class){rl_csv_bare_spelling(names->items[i]), i, 0};
     if (reel_ok()) qsort(scratch, (size_t)names->count, sizeof *scratch, by_name);
@@ -81,7 +80,7 @@ static void warn_of_twins(const rl_csv_table *table, const rl_csv_names *names,
     for (int i = 0; i < names->count; i++) free(scratch[i].name);
 }
 
-static void sort_classes(const rl_csv_table *table, rl_csv_names *names, int64_t *labels) {
+static void sort_classes(const rl_csv_table *table, rl_names *names, int64_t *labels) {
     known_class *sorted = rl_calloc((size_t)names->count, sizeof *sorted);
     int *places = rl_calloc((size_t)names->count, sizeof *places);
     if (sorted && places) {

@@ -11,11 +11,11 @@ enum { NONE = -1, SEVERAL = -2 };
 
 typedef struct chooser {
     const rl_csv_table *table;
-    rl_csv_names lower_names;
+    rl_names lower_names;
     const char **owners; /* for each column, the option that has listed it */
 } chooser;
 
-static int index_among(const rl_csv_names *names, const char *name) {
+static int index_among(const rl_names *names, const char *name) {
     int found = NONE;
     for (int i = 0; name && *name && i < names->count; i++)
         if (strcmp(names->items[i], name) == 0) found = found == NONE ? i : SEVERAL;
@@ -122,10 +122,10 @@ void rl_csv_choose_columns(rl_csv_table *table) {
                     .owners = (const char **)rl_calloc((size_t)table->width, sizeof(char *))};
     for (int i = 0; i < table->names.count && reel_ok(); i++) {
         char *lower = rl_csv_lower_case(table->names.items[i]);
-        if (lower) rl_csv_add_name(&self.lower_names, lower);
+        if (lower) rl_names_add(&self.lower_names, lower);
         free(lower);
     }
     if (self.owners) choose(&self, table);
-    rl_csv_free_names(&self.lower_names);
+    rl_names_free(&self.lower_names);
     free((void *)self.owners);
 }

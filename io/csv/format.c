@@ -9,7 +9,7 @@ static reel_tensor read_table(const rl_file *file, reel_csv_options options) {
     if (options.dtype == REEL_AUTO) options.dtype = REEL_F64;
     rl_csv_contents contents = {0};
     rl_csv_read(file, &options, &contents);
-    rl_csv_free_names(&contents.classes);
+    rl_names_free(&contents.classes);
     return reel_ok() ? contents.x : rl_invalid;
 }
 

@@ -98,7 +98,7 @@ static void read_header(rl_csv_table *table, rl_csv_source source) {
     const rl_csv_record *header = rl_csv_next(reader);
     if (header) table->width = RL_MAX(header->extent, 1);
     for (int i = 0; header && i < table->width; i++)
-        rl_csv_add_name(&table->names, rl_csv_cell(header, i));
+        rl_names_add(&table->names, rl_csv_cell(header, i));
     const rl_csv_record *first = rl_csv_next(reader);
     table->source.skip = first ? first->line - 1 : INT64_MAX;
     rl_csv_close(reader);

@@ -10,18 +10,6 @@
 #include <stdarg.h>
 #include <string.h>
 
-bool rl_csv_add_name(rl_csv_names *names, const char *name) {
-    char *copy = rl_format("%s", name);
-    if (copy && RL_PUSH(*names, copy)) return true;
-    free(copy);
-    return false;
-}
-
-void rl_csv_free_names(rl_csv_names *names) {
-    for (int i = 0; i < names->count; i++) free(names->items[i]);
-    free((void *)names->items);
-}
-
 void rl_csv_fail_at(const rl_csv_table *table, const rl_csv_record *record, int column,
                     const char *format, ...) {
     char problem[512], cell[64];
@@ -178,7 +166,7 @@ void rl_csv_read(const rl_file *file, const reel_csv_options *options, rl_csv_co
     if (reel_ok()) rl_csv_choose_columns(&table);
     if (reel_ok()) rl_csv_choose_decimal(&table);
     if (reel_ok()) read_values(&table, contents);
-    rl_csv_free_names(&table.names);
+    rl_names_free(&table.names);
     free(table.tallies);
     free(table.x.items);
     free(table.y.items);

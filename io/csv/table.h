@@ -13,7 +13,7 @@ typedef struct rl_csv_table {
     /* From the first rows: */
     rl_csv_source source; /* it skips to the first row of data */
     int width;
-    rl_csv_names names; /* none without a header */
+    rl_names names; /* none without a header */
     /* From all rows: */
     int64_t rows;
     rl_csv_tally *tallies; /* for each column */
@@ -38,7 +38,7 @@ void rl_csv_store(const rl_csv_table *table, const rl_csv_record *record, int co
 
 /* classes.c: text labels, numbered as they come and then in order. Zero it, but for `names`. */
 typedef struct rl_csv_classes {
-    rl_csv_names *names;
+    rl_names *names;
     void *tree;
     bool is_closed; /* the names were given */
 } rl_csv_classes;

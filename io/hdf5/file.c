@@ -137,10 +137,7 @@ bool rl_hdf5_add_root_attribute(rl_hdf5 *hdf5, const char *name, int64_t value) 
 static herr_t take_name(hid_t group, const char *name, const H5L_info_t *link, void *context) {
     (void)group, (void)link;
     rl_names *names = context;
-    char *copy = rl_format("%s", name);
-    if (copy && RL_PUSH(*names, copy)) return names->count % NAMES_PER_TURN == 0;
-    free(copy);
-    return -1;
+    return rl_names_add(names, name) ? names->count % NAMES_PER_TURN == 0 : -1;
 }
 
 bool rl_hdf5_list(rl_hdf5 *hdf5, const char *group, rl_names *names) {
@@ -155,10 +152,4 @@ bool rl_hdf5_list(rl_hdf5 *hdf5, const char *group, rl_names *names) {
         more = rl_hdf5_unlock(hdf5, group) && more;
     }
     return reel_ok();
-}
-
-void rl_names_free(rl_names *names) {
-    for (int i = 0; i < names->count; i++) free(names->items[i]);
-    free((void *)names->items);
-    *names = (rl_names){0};
 }

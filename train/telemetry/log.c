@@ -33,15 +33,13 @@ static void leave_plain_locale(locale_t before) {
 }
 
 static void move_to_step(rl_run_log *log, int64_t step) {
-    for (int i = 0; i < log->names.count; i++) free(log->names.items[i]);
-    log->names.count = 0;
+    rl_names_free(&log->names);
     log->step = step;
 }
 
 void rl_run_log_note(void *log, const char *name, size_t length) {
     rl_run_log *self = log;
-    char *copy = rl_format("%.*s", (int)length, name);
-    if (copy && !RL_PUSH(self->names, copy)) free(copy);
+    rl_names_take(&self->names, rl_format("%.*s", (int)length, name));
 }
 
 static bool has_name(const rl_run_log *log, const char *name) {
@@ -120,7 +118,6 @@ void rl_run_log_write(rl_run_log *log, const rl_line *line) {
 
 void rl_run_log_free(rl_run_log *log) {
     rl_file_close(&log->out.file);
-    move_to_step(log, 0);
-    free((void *)log->names.items);
+    rl_names_free(&log->names);
     free(log->path);
 }

@@ -3,6 +3,7 @@
 #define RL_TRAIN_TELEMETRY_LOG_H
 
 #include "base/heap.h"
+#include "base/names.h"
 #include "io/append.h"
 #include "train/telemetry/line.h"
 
@@ -12,8 +13,8 @@ typedef struct rl_run_log {
     const struct rl_log_format *format;
     char *path; /* NULL if the log is off */
     rl_appender out;
-    int64_t step;          /* the latest in the log, */
-    RL_LIST(char *) names; /* and what it has of that step */
+    int64_t step;   /* the latest in the log, */
+    rl_names names; /* and what it has of that step */
     bool has_warned;
 } rl_run_log;
 
