@@ -1,4 +1,5 @@
 /* MultiheadAttention: projections around reel_attention. */
+#include "base/checks.h"
 #include "nn/layer.h"
 #include "nn/projection.h"
 
@@ -146,8 +147,7 @@ static bool check_sizes(const attention *layer) {
                       layer->heads) &&
            RL_REQUIRE(o->kdim > 0 && o->vdim > 0 && o->window > 0, REEL_ERROR_ARGUMENT,
                       "kdim, vdim and window must be positive") &&
-           RL_REQUIRE(o->dropout >= 0 && o->dropout < 1, REEL_ERROR_ARGUMENT,
-                      "dropout must be at least 0 and below 1, not %g", o->dropout) &&
+           rl_check_below_1("dropout", o->dropout) &&
            RL_REQUIRE(o->rope_base == 0 || (o->rope_base > 0 && isfinite(o->rope_base) &&
                                             layer->width / layer->heads % 2 == 0),
                       REEL_ERROR_ARGUMENT,

@@ -1,6 +1,7 @@
 /* Adding LoRA adapters to a model, and listing them as state. */
 #include "nn/lora.h"
 
+#include "base/checks.h"
 #include "nn/layer.h"
 
 enum { LONGEST_NAME = 32 };
@@ -72,8 +73,7 @@ static bool check_options(const reel_lora_options *options) {
                       "the rank must be positive, not %" PRId64, options->rank) &&
            RL_REQUIRE(options->alpha > 0 && isfinite(options->alpha), REEL_ERROR_ARGUMENT,
                       "alpha must be positive and finite, not %g", options->alpha) &&
-           RL_REQUIRE(options->dropout >= 0 && options->dropout < 1, REEL_ERROR_ARGUMENT,
-                      "dropout must be at least 0 and below 1, not %g", options->dropout);
+           rl_check_below_1("dropout", options->dropout);
 }
 
 static bool check_unadapted(const rl_targets *targets) {

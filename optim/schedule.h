@@ -3,7 +3,7 @@
 #define RL_OPTIM_SCHEDULE_H
 
 #include "autograd/object.h"
-#include "optim/checks.h"
+#include "base/checks.h"
 
 #include <reel/optim.h>
 

@@ -1,5 +1,6 @@
 /* Losses for a yes or a no in each element. */
 #include "autograd/ops/loss/loss.h"
+#include "base/checks.h"
 
 #include <math.h>
 
@@ -76,7 +77,7 @@ RL_DEFINE_DEFAULTS(reel_binary_cross_entropy_with_logits_defaults,
 
 static reel_tensor sigmoid_focal(reel_tensor logits, reel_tensor target,
                                  const reel_sigmoid_focal_loss_options *o) {
-    if (!(o->alpha < 0)) rl_check_fraction(o->alpha, ".alpha");
+    if (!(o->alpha < 0)) rl_check_share(".alpha", o->alpha);
     rl_pair_alike(&logits, "the input", &target, "the target");
     reel_tensor no = one_minus(target);
     reel_tensor miss = reel_add(reel_mul(target, reel_sigmoid(reel_neg(logits))),

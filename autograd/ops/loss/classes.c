@@ -1,6 +1,7 @@
 /* Losses for one class out of many. Values for each row keep the class axis, with size 1. */
 #include "autograd/ops/loss/cross_entropy.h"
 #include "autograd/ops/loss/loss.h"
+#include "base/checks.h"
 
 typedef struct labels {
     int axis;
@@ -106,7 +107,7 @@ static reel_tensor against_probabilities(reel_tensor logits, reel_tensor target,
 static reel_tensor cross_entropy(reel_tensor logits, reel_tensor target,
                                  const reel_cross_entropy_options *o) {
     reel_shape shape = reel_shape_of(logits), target_shape = reel_shape_of(target);
-    if (!rl_check_fraction(o->label_smoothing, ".label_smoothing")) return rl_invalid;
+    if (!rl_check_share(".label_smoothing", o->label_smoothing)) return rl_invalid;
     bool soft = reel_dtype_is_float(reel_dtype_of(target)) && shape.rank > 0 &&
                 rl_same_shape(&shape, &target_shape);
     return (soft ? against_probabilities : against_classes)(logits, target, o);

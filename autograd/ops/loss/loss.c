@@ -81,11 +81,6 @@ bool rl_check_zero_or_more(double value, const char *what) {
     return RL_REQUIRE(value >= 0, REEL_ERROR_ARGUMENT, "%s must be 0 or more, not %g", what, value);
 }
 
-bool rl_check_fraction(double value, const char *what) {
-    return RL_REQUIRE(value >= 0 && value <= 1, REEL_ERROR_ARGUMENT,
-                      "%s must be from 0 to 1, not %g", what, value);
-}
-
 static reel_tensor is_zero(reel_tensor x) { return reel_eq(x, reel_integer(0)); }
 
 /* Only infinities are replaced, so that a weight of 0 still has its gradient. */

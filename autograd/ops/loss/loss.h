@@ -28,7 +28,6 @@ reel_tensor rl_fit_to(reel_tensor x, reel_tensor other, const char *what);
 /* For options. NaN fails them all. */
 bool rl_check_above_zero(double value, const char *what);
 bool rl_check_zero_or_more(double value, const char *what);
-bool rl_check_fraction(double value, const char *what);
 
 /* weight * x, where 0 times an infinity is 0. A weight of NULL is 1. */
 reel_tensor rl_weigh(reel_tensor weight, reel_tensor x);

@@ -1,5 +1,6 @@
 /* Losses of the difference between a prediction and its target. */
 #include "autograd/ops/loss/loss.h"
+#include "base/checks.h"
 
 #include <math.h>
 
@@ -102,7 +103,7 @@ RL_DEFINE_DEFAULTS(reel_smooth_l1_loss_defaults, reel_smooth_l1_loss_options,
 
 static reel_tensor pinball(reel_tensor prediction, reel_tensor target,
                            const reel_quantile_loss_options *o) {
-    rl_check_fraction(o->quantile, ".quantile");
+    rl_check_share(".quantile", o->quantile);
     reel_tensor excess = difference(prediction, target);
     return reel_maximum(times(1 - o->quantile, excess), times(-o->quantile, excess));
 }

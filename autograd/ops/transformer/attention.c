@@ -2,6 +2,7 @@
 #include "autograd/ops/transformer/attention.h"
 
 #include "backend/flops.h"
+#include "base/checks.h"
 
 enum { STATISTICS = REEL_OUT(RL_MAX_SCORE) | REEL_OUT(RL_WEIGHT_SUM) };
 enum { EVERYTHING = (REEL_IN(RL_ATTENTION_MASK + 1) - 1) | REEL_OUT(RL_OUT) | STATISTICS };
@@ -165,8 +166,7 @@ static bool check_options(const reel_attention_options *o) {
                       "the mask must be bool, not %s: numbers to add go in .bias",
                       reel_dtype_name(reel_dtype_of(o->mask))) &&
            (!o->bias || rl_check_float(o->bias, "the bias")) &&
-           RL_REQUIRE(o->dropout >= 0 && o->dropout < 1, REEL_ERROR_ARGUMENT,
-                      "dropout must be at least 0 and below 1, not %g", o->dropout) &&
+           rl_check_below_1("dropout", o->dropout) &&
            RL_REQUIRE(!isinf(o->scale), REEL_ERROR_ARGUMENT, "the scale must be finite") &&
            RL_REQUIRE(o->window > 0, REEL_ERROR_ARGUMENT,
                       "the window must be positive, not %" PRId64, o->window) &&

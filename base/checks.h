@@ -1,6 +1,6 @@
 /* Ranges of settings. NaN is in none of them. */
-#ifndef RL_OPTIM_CHECKS_H
-#define RL_OPTIM_CHECKS_H
+#ifndef RL_BASE_CHECKS_H
+#define RL_BASE_CHECKS_H
 
 #include "base/error.h"
 
