@@ -6,13 +6,9 @@
 
 #include <string.h>
 
-/* By identity, since an op of the user's may have the same name. */
 static bool is_linear(const reel_op *op) {
-    if (strcmp(op->name, "linear") != 0 && strcmp(op->name, "linear_relu") != 0) return false;
-    int count = 0;
-    const reel_op *const *builtin = rl_builtin_ops(&count);
-    while (count > 0 && builtin[count - 1] != op) count--;
-    return count > 0;
+    return (strcmp(op->name, "linear") == 0 || strcmp(op->name, "linear_relu") == 0) &&
+           rl_is_builtin(op);
 }
 
 static bool is_castable(reel_tensor x) {

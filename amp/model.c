@@ -1,7 +1,7 @@
 /* What a configuration changes in its model. */
 #include "amp/amp.h"
 #include "autograd/leaf.h"
-#include "nn/projection.h"
+#include "nn/targets.h"
 
 static bool holds(const rl_place *place, reel_tensor parameter) {
     const rl_module *module = rl_module_use(place->module);

@@ -3,7 +3,7 @@
 #ifndef RL_NN_LORA_H
 #define RL_NN_LORA_H
 
-#include "nn/projection.h"
+#include "nn/targets.h"
 
 #include <reel/nn/lora.h>
 

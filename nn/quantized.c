@@ -2,7 +2,7 @@
 #include "autograd/ops/tensor/quantized.h"
 #include "autograd/leaf.h"
 #include "nn/layer.h"
-#include "nn/projection.h"
+#include "nn/targets.h"
 
 /* After the weight has changed its form: a packed one is a buffer, and a plain one a parameter. */
 static void reclassify(const rl_target *target) {

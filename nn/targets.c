@@ -1,5 +1,4 @@
-/* Finding a model's projections, and choosing among them. */
-#include "nn/projection.h"
+#include "nn/targets.h"
 
 #include <fnmatch.h>
 #include <string.h>

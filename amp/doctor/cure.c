@@ -5,18 +5,10 @@
 
 #include <string.h>
 
-static bool is_builtin(const reel_op *op) {
-    int count;
-    const reel_op *const *ops = rl_builtin_ops(&count);
-    for (int i = 0; i < count; i++)
-        if (ops[i] == op) return true;
-    return strcmp(op->name, "convolution") == 0;
-}
-
 static void keep_products_of_loss(const rl_doctor *self, reel_policy policy) {
     for (int i = 0; i < self->products_of_loss.count; i++) {
         const reel_op *op = self->products_of_loss.items[i];
-        if (is_builtin(op))
+        if (rl_is_builtin(op) || strcmp(op->name, "convolution") == 0)
             reel_policy_set_op(policy, op->name, REEL_F32);
         else
             reel_policy_set_custom_op(policy, op, REEL_F32);

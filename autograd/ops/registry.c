@@ -10,3 +10,11 @@ const reel_op *const *rl_builtin_ops(int *count) {
     *count = (int)(((uintptr_t)end_of_ops - (uintptr_t)first_op) / sizeof(const reel_op *));
     return first_op;
 }
+
+bool rl_is_builtin(const reel_op *op) {
+    int count = 0;
+    const reel_op *const *ops = rl_builtin_ops(&count);
+    for (int i = 0; i < count; i++)
+        if (ops[i] == op) return true;
+    return false;
+}

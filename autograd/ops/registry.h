@@ -1,4 +1,5 @@
-/* The list of Reel's own ops, which the tests walk. */
+/* The list of Reel's own ops, by which amp/ tells them from a user's, and the tests find them all.
+ */
 #ifndef RL_AUTOGRAD_OPS_REGISTRY_H
 #define RL_AUTOGRAD_OPS_REGISTRY_H
 
@@ -11,5 +12,7 @@
     __attribute__((used, section("rl_ops"))) static const reel_op *const NAME##_entry = &NAME##_op
 
 const reel_op *const *rl_builtin_ops(int *count);
+/* By identity, since an op of the user's may have the same name. */
+bool rl_is_builtin(const reel_op *op);
 
 #endif

@@ -1,7 +1,7 @@
 /* Comparing the entries of two checkpoints, or of other files of tensors. */
+#include "diff/compare/contents.h"
 #include "autograd/scope.h"
 #include "base/shape.h"
-#include "diff/compare/files.h"
 #include "diff/compare/precision.h"
 #include "io/formats.h"
 #include "io/printable.h"

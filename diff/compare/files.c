@@ -1,6 +1,5 @@
 /* Telling what two files are, and feeding a comparison from recordings. */
-#include "diff/compare/files.h"
-
+#include "diff/compare/contents.h"
 #include "diff/recording.h"
 #include "io/archive.h"
 #include "io/paths.h"
