@@ -29,7 +29,7 @@ struct rl_device {
  * why in `description`, with no error: reel_best_device only asks. */
 typedef bool (*rl_open_device)(rl_device *device);
 
-/* Replaces the way in which devices of one kind are opened. */
+/* For tests: replaces the way in which devices of one kind are opened. */
 void rl_register_backend(reel_device_kind kind, rl_open_device open);
 
 /* NULL, with an error, if the device cannot be used. */

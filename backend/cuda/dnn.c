@@ -21,7 +21,7 @@ bool rl_open_dnn(rl_gpu *gpu) {
     return gpu->dnn != NULL;
 }
 
-void rl_destroy_descriptors(rl_descriptors *owner) {
+static void destroy_descriptors(rl_descriptors *owner) {
     while (owner->count > 0)
         succeeded(cudnnBackendDestroyDescriptor(owner->items[--owner->count]),
                   "cudnnBackendDestroyDescriptor");
@@ -137,7 +137,7 @@ int rl_find_plans(rl_gpu *gpu, rl_descriptors *owner, const rl_descriptor *opera
 
 void rl_destroy_plans(rl_gpu *gpu, rl_descriptors *owner) {
     rl_cuda_succeeded(cudaStreamSynchronize(gpu->stream), "cudaStreamSynchronize");
-    rl_destroy_descriptors(owner);
+    destroy_descriptors(owner);
 }
 
 void rl_execute_plan(rl_gpu *gpu, const rl_dnn_plan *plan, void *const *tensors, int count) {
@@ -159,6 +159,6 @@ void rl_execute_plan(rl_gpu *gpu, const rl_dnn_plan *plan, void *const *tensors,
                     {CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, 1, &workspace->data});
     if (RL_REQUIRE(pack, REEL_ERROR_DEVICE, "cuDNN refused a plan's pointers"))
         (void)DNN(cudnnBackendExecute, gpu->dnn, plan->plan, pack);
-    rl_destroy_descriptors(&owner);
+    destroy_descriptors(&owner);
     rl_block_give(workspace);
 }

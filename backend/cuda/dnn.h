@@ -11,7 +11,6 @@ typedef cudnnBackendDescriptor_t rl_descriptor;
 /* Descriptors point at each other without holding on, so those of one graph are kept together and
  * destroyed together. Empty when zeroed. */
 typedef RL_LIST(rl_descriptor) rl_descriptors;
-void rl_destroy_descriptors(rl_descriptors *owner);
 
 typedef struct rl_dnn_attribute {
     cudnnBackendAttributeName_t name;

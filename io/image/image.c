@@ -91,8 +91,8 @@ static decoder decoder_for(const char *name, const uint8_t *bytes, size_t size) 
     return NULL;
 }
 
-reel_tensor rl_decode_image(const char *name, const uint8_t *bytes, size_t size,
-                            const reel_image_options *options) {
+static reel_tensor decode_image(const char *name, const uint8_t *bytes, size_t size,
+                                const reel_image_options *options) {
     rl_image image = {name, bytes, size, options->max_pixels, rl_invalid};
     decoder decode = decoder_for(name, bytes, size);
     reel_scope scope = rl_scope_enter_plain(rl_cpu());
@@ -137,8 +137,7 @@ reel_tensor reel_read_image_with(const char *path, const reel_image_options *giv
     size_t size = 0;
     uint8_t *bytes = read_whole(&file, &size);
     rl_file_close(&file);
-    reel_tensor image =
-        bytes && reel_ok() ? rl_decode_image(name, bytes, size, &options) : rl_invalid;
+    reel_tensor image = bytes && reel_ok() ? decode_image(name, bytes, size, &options) : rl_invalid;
     free(bytes);
     return image;
 }

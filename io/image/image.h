@@ -30,8 +30,5 @@ uint8_t *rl_image_allocate(rl_image *image, int64_t height, int64_t width, int c
 int rl_exif_orientation(const uint8_t *data, size_t size);
 
 bool rl_check_image_options(const reel_image_options *options);
-/* reel_read_image, of a file's bytes. */
-reel_tensor rl_decode_image(const char *name, const uint8_t *bytes, size_t size,
-                            const reel_image_options *options);
 
 #endif
