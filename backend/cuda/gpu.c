@@ -97,29 +97,6 @@ static void release(rl_device *device, void *memory, size_t bytes) {
     restore_current(device, before);
 }
 
-void rl_gpu_random(rl_gpu *gpu, rl_distribution distribution, uint64_t seed, uint64_t counter,
-                   const rl_view *out) {
-    rl_random_args args = {distribution,
-                           seed,
-                           counter,
-                           out->data,
-                           out->dtype,
-                           rl_draws_per_counter(distribution, out->dtype),
-                           rl_numel(&out->layout.shape)};
-    rl_launch(gpu, gpu->kernels[RL_KERNEL_draw],
-              rl_blocks_for(gpu, rl_ceil_div(args.count, args.per_counter)), 1, &args);
-}
-
-static void rl_gpu_pool(rl_gpu *gpu, const rl_pool *pool) {
-    rl_launch(gpu, rl_kernel_for(gpu, RL_KERNEL_pool, pool->x.dtype),
-              rl_blocks_for(gpu, rl_numel(&pool->y.layout.shape)), 1, pool);
-}
-
-static void rl_gpu_pool_grad(rl_gpu *gpu, const rl_pool *pool) {
-    rl_launch(gpu, rl_kernel_for(gpu, RL_KERNEL_pool_grad, pool->x.dtype),
-              rl_blocks_for(gpu, rl_numel(&pool->x.layout.shape)), 1, pool);
-}
-
 /* Defines NAME_entry, which runs rl_gpu_NAME on the entered GPU. */
 #define UNPACK(...) __VA_ARGS__
 #define ENTRY(NAME, PARAMETERS, ARGUMENTS)                           \

@@ -124,6 +124,8 @@ void rl_gpu_matmul(rl_gpu *gpu, const rl_matmul *matmul);
 void rl_gpu_fp8_cast(rl_gpu *gpu, const rl_fp8_cast *cast);
 void rl_gpu_fp8_matmul(rl_gpu *gpu, const rl_fp8_matmul *matmul);
 void rl_gpu_conv(rl_gpu *gpu, const rl_conv *conv);
+void rl_gpu_pool(rl_gpu *gpu, const rl_pool *pool);
+void rl_gpu_pool_grad(rl_gpu *gpu, const rl_pool *pool);
 bool rl_gpu_attention(rl_gpu *gpu, const rl_attention *attention);
 void rl_gpu_unpack(rl_gpu *gpu, const rl_view *packed, const rl_view *matrix);
 void rl_gpu_packed_linear(rl_gpu *gpu, const rl_packed_linear *linear);
