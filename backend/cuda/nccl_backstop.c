@@ -1,25 +1,17 @@
 #include "backend/cuda/nccl_backstop.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/thread.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 static const double GRACE_SECONDS = 5, CHECK_SECONDS = 0.25;
 
-double rl_now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
 void rl_wait_briefly(pthread_cond_t *condition, pthread_mutex_t *lock, double seconds) {
-    double end = rl_now() + seconds;
-    struct timespec time = {.tv_sec = (time_t)end};
-    time.tv_nsec = (long)(1e9 * (end - (double)time.tv_sec));
+    struct timespec time = rl_timespec_at(rl_seconds_now() + seconds);
     pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &time);
 }
 
@@ -34,7 +26,7 @@ static void *stand_by(void *argument) {
     rl_backstop *backstop = argument;
     pthread_mutex_lock(&backstop->lock);
     while (backstop->running) {
-        if (rl_now() > backstop->deadline + GRACE_SECONDS)
+        if (rl_seconds_now() > backstop->deadline + GRACE_SECONDS)
             backstop->link->give_up(backstop->what, backstop->why);
         rl_wait_briefly(&backstop->stopping, &backstop->lock, CHECK_SECONDS);
     }

@@ -28,8 +28,6 @@ void rl_backstop_set(rl_backstop *backstop, double deadline, const char *what, c
 /* Gives up now, with the words last set. */
 void rl_backstop_give_up(rl_backstop *backstop);
 
-/* Seconds, on a clock that is never set back. */
-double rl_now(void);
 /* pthread_cond_wait, for at most that long. */
 void rl_wait_briefly(pthread_cond_t *condition, pthread_mutex_t *lock, double seconds);
 bool rl_start_watcher(pthread_t *thread, void *(*run)(void *), void *argument);

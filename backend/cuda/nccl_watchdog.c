@@ -1,6 +1,7 @@
 /* The thread that owns the communicator. That is non-blocking: a call may return ncclInProgress,
  * and then neither it nor the stream may be touched until ncclCommGetAsyncError says otherwise. */
 #include "backend/cuda/nccl_transport.h"
+#include "base/clock.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -10,7 +11,7 @@
 static const double ISSUE_POLL_SECONDS = 20e-6, POLL_SECONDS = 1e-3;
 
 rl_errand rl_begin_errand(const rl_link *link, const char *what) {
-    rl_errand errand = {.began = rl_now(), .timeout = link->timeout};
+    rl_errand errand = {.began = rl_seconds_now(), .timeout = link->timeout};
     snprintf(errand.what, sizeof errand.what, "%s", what);
     return errand;
 }
@@ -22,7 +23,7 @@ static void abort_communicator(rl_nccl_transport *self) {
 
 static _Noreturn void give_up(rl_nccl_transport *self, const rl_errand *errand, const char *why) {
     self->gpu->abandoned = true;
-    rl_backstop_set(&self->backstop, rl_now(), errand->what, why);
+    rl_backstop_set(&self->backstop, rl_seconds_now(), errand->what, why);
     abort_communicator(self);
     rl_backstop_give_up(&self->backstop);
     abort();
@@ -46,7 +47,7 @@ static void set_backstop(rl_nccl_transport *self, const rl_errand *errand) {
 }
 
 static void require_time(rl_nccl_transport *self, const rl_errand *errand) {
-    if (rl_now() <= errand->began + errand->timeout) return;
+    if (rl_seconds_now() <= errand->began + errand->timeout) return;
     set_backstop(self, errand);
     give_up(self, errand, self->why);
 }
@@ -152,7 +153,7 @@ static void attend_to(rl_nccl_transport *self, const rl_nccl_request *oldest,
     if (oldest != unissued && retire(self, oldest)) return;
     if (issued) return;
     require_time(self, &oldest->errand);
-    bool urgent = unissued && rl_now() - unissued->errand.began < 100 * POLL_SECONDS;
+    bool urgent = unissued && rl_seconds_now() - unissued->errand.began < 100 * POLL_SECONDS;
     RL_LOCKED(self) {
         if (self->unissued == unissued)
             rl_wait_briefly(&self->changed, &self->lock,
