@@ -2,6 +2,7 @@
 #include "amp/amp.h"
 
 #include "base/options.h"
+#include "nn/module.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -82,12 +83,6 @@ static bool check_combination(const reel_amp_options *o, bool has_overrides) {
                       ".master_weights = false makes a model's weights bf16, so it needs .model");
 }
 
-static reel_device device_of(reel_module model) {
-    reel_params all = model ? reel_parameters(model) : NULL;
-    return all && reel_params_count(all) > 0 ? reel_device_of(reel_params_at(all, 0))
-                                             : reel_default_device();
-}
-
 /* What `.enabled = false` stands for. */
 static void switch_off(reel_amp_options *o) {
     o->dtype = REEL_F32;
@@ -108,7 +103,7 @@ static rl_policy *copy_of(reel_policy policy) {
 static void settle_options(rl_amp *self) {
     reel_amp_options *o = &self->options;
     if (!o->enabled) switch_off(o);
-    reel_device device = device_of(o->model);
+    reel_device device = rl_module_device(o->model, reel_default_device());
     if (o->dtype == REEL_AUTO)
         o->dtype = o->master_weights ? reel_best_precision(device) : REEL_BF16;
     self->policy = copy_of(o->policy);

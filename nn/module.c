@@ -293,3 +293,14 @@ reel_status reel_module_to_dtype(reel_module module, reel_dtype dtype) {
                   reel_dtype_name(dtype));
     return convert(module, dtype, NULL);
 }
+
+reel_device rl_module_device(reel_module module, reel_device otherwise) {
+    if (!module) return otherwise;
+    reel_scope scope = reel_scope_open();
+    reel_params all = reel_parameters(module);
+    if (reel_params_count(all) == 0) all = reel_buffers(module);
+    reel_device device =
+        reel_params_count(all) > 0 ? reel_device_of(reel_params_at(all, 0)) : otherwise;
+    reel_scope_close(scope);
+    return device;
+}

@@ -51,6 +51,10 @@ static inline rl_module *rl_module_use(reel_module module) {
     return rl_use(module, &rl_module_class);
 }
 
+/* That of its first parameter, or else of its first buffer, such as a quantized weight. `otherwise`
+ * if it has neither, or is NULL. */
+reel_device rl_module_device(reel_module module, reel_device otherwise);
+
 /* Lets go of the member with this handle, if there is one. It works while an error stands. */
 void rl_remove_member(rl_module *module, reel_object handle);
 

@@ -2,6 +2,7 @@
 #include "base/options.h"
 #include "diff/live/side.h"
 #include "diff/recording.h"
+#include "nn/module.h"
 
 #include <inttypes.h>
 
@@ -13,7 +14,7 @@ typedef struct label {
 
 /* Such as "B (cuda:0, f16)". */
 static label label_of(const char *letter, const rl_side *side) {
-    const rl_device *device = rl_device_for(rl_side_device(side));
+    const rl_device *device = rl_device_for(rl_module_device(side->model, reel_default_device()));
     label made = {""};
     if (device)
         snprintf(made.text, sizeof made.text, "model %s (%s%s%s%s)", letter, device->name,

@@ -2,6 +2,7 @@
 
 #include "amp/amp.h"
 #include "diff/record/tracer.h"
+#include "nn/module.h"
 
 #include <reel/ops.h>
 #include <reel/random.h>
@@ -13,16 +14,6 @@ typedef struct attempt {
     rl_tracer *tracer;
     rl_trace *trace, *previous, *filling;
 } attempt;
-
-reel_device rl_side_device(const rl_side *side) {
-    reel_scope scope = reel_scope_open();
-    reel_params all = reel_parameters(side->model);
-    if (reel_params_count(all) == 0) all = reel_buffers(side->model);
-    reel_device device =
-        reel_params_count(all) > 0 ? reel_device_of(reel_params_at(all, 0)) : reel_default_device();
-    reel_scope_close(scope);
-    return device;
-}
 
 /* Without an optimizer, the weights are not the result of an update. */
 static void keep(void *context, const rl_trace_entry *entry) {
@@ -155,7 +146,7 @@ rl_diff_side rl_side_step(const rl_side *side, int64_t step, const rl_reference 
     attempt self = {side, reference};
     bool was_fusing = rl_fusion_is_on(), is_fed = reference && side->options->single_step;
     reel_scope scope = rl_scope_enter();
-    reel_use_device(rl_side_device(side));
+    reel_use_device(rl_module_device(side->model, reel_default_device()));
     reel_set_fusion(was_fusing && !side->unfused);
     self.tracer =
         rl_tracer_new(side->model, NULL, (rl_tracer_client){keep, is_fed ? feed : NULL, &self});

@@ -14,8 +14,6 @@ typedef struct rl_side {
     const reel_diff_models_options *options;
 } rl_side;
 
-/* That of the model's first tensor, or else the default one. */
-reel_device rl_side_device(const rl_side *side);
 /* `reference` is NULL for side A. The current scope holds the traces, which are NULL on failure. */
 rl_diff_side rl_side_step(const rl_side *side, int64_t step, const rl_reference *reference);
 

@@ -152,6 +152,16 @@ TEST(an_optimizer_needs_its_parameters_to_stay_on_one_device) {
     assert_error(REEL_ERROR_DEVICE, "linear: ", "(in module 1)");
 }
 
+TEST(amp_finds_the_device_of_a_model_that_has_only_buffers) {
+    reel_device gpu = reel_parse_device("cuda:1");
+    reel_module model = reel_nn_quantized_linear(32, 2, .bias = false);
+    reel_module_to_device(model, gpu);
+    rl_device_for(gpu)->best_precision = REEL_F16; /* which is no CPU's */
+    reel_amp amp = reel_amp_new(.model = model);
+    rl_device_for(gpu)->best_precision = REEL_BF16;
+    assert_int_equal(reel_amp_dtype(amp), REEL_F16);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(device_names_are_parsed),
@@ -163,6 +173,7 @@ int main(void) {
         CASE(a_move_that_does_not_fit_moves_nothing),
         CASE(a_full_device_frees_its_cache_and_tries_again),
         CASE(an_optimizer_needs_its_parameters_to_stay_on_one_device),
+        CASE(amp_finds_the_device_of_a_model_that_has_only_buffers),
     };
     return cmocka_run_group_tests(tests, register_stand_in, NULL);
 }
