@@ -2,7 +2,6 @@
 #include "amp/amp.h"
 #include "io/file.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -81,6 +80,6 @@ reel_status reel_amp_print_paths(reel_amp amp, FILE *stream) {
         if (path.calls > 0) print_path(stream, &path, width);
     }
     print_totals(stream, amp);
-    if (ferror(stream)) rl_check_io(errno ? errno : EIO, "print", "the paths of ops");
+    rl_check_stream(stream, "the paths of ops");
     return reel_error_status();
 }

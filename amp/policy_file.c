@@ -3,7 +3,6 @@
 #include "amp/policy.h"
 #include "io/replace.h"
 
-#include <errno.h>
 #include <string.h>
 
 enum { LONGEST_FILE = 1 << 20 };
@@ -19,9 +18,9 @@ reel_status reel_policy_print(reel_policy policy, FILE *stream) {
         return reel_error_status();
     for (int i = 0; i < self->overrides.count && reel_ok(); i++) {
         const reel_override *it = &self->overrides.items[i];
-        if (fprintf(stream, LINE, kinds[it->kind], it->name, rl_format_name(it->dtype)) < 0)
-            rl_check_io(errno, "print", "a policy");
+        fprintf(stream, LINE, kinds[it->kind], it->name, rl_format_name(it->dtype));
     }
+    rl_check_stream(stream, "the policy");
     return reel_error_status();
 }
 

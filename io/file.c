@@ -21,6 +21,11 @@ bool rl_check_io(int error, const char *verb, const char *path) {
                       strerror_r(error, reason, sizeof reason));
 }
 
+bool rl_check_stream(FILE *stream, const char *what) {
+    if (fflush(stream) == 0 && !ferror(stream)) return reel_ok();
+    return rl_check_io(errno ? errno : EIO, "write", what);
+}
+
 static bool open_with(rl_file *file, const char *path, int flags, struct stat *info) {
     *file = (rl_file){-1, path};
     if (!rl_check_path(path)) return false;

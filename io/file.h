@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+#include <stdio.h>
+
 typedef struct rl_file {
     int descriptor;   /* negative when closed */
     const char *path; /* as the user spelled it, for messages; borrowed */
@@ -19,6 +21,8 @@ void rl_file_close(rl_file *file);
 bool rl_check_path(const char *path);
 /* Fails with "cannot VERB PATH: reason" unless `error`, an errno value, is 0. */
 bool rl_check_io(int error, const char *verb, const char *path);
+/* Flushes the stream, and fails with "cannot write WHAT: reason" if any write to it has failed. */
+bool rl_check_stream(FILE *stream, const char *what);
 
 /* These return an errno value or 0, and record no error. To read past the end is ENODATA. */
 int rl_file_length(const rl_file *file, int64_t *length);

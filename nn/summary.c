@@ -1,7 +1,7 @@
 /* The model summary: list the modules, watch one run of them, and print a table. */
+#include "io/file.h"
 #include "nn/layer.h"
 
-#include <errno.h>
 #include <reel/random.h>
 #include <string.h>
 
@@ -169,8 +169,7 @@ static void print_table(FILE *stream, const table *self, bool ran) {
     print_total(stream, "Trainable:", self->trainable);
     print_total(stream, "Frozen:", self->frozen);
     print_total(stream, "Buffers:", self->buffers);
-    if (fflush(stream) != 0 || ferror(stream))
-        reel_fail(REEL_ERROR_IO, "summary: cannot write to the stream: %s", strerror(errno));
+    rl_check_stream(stream, "the summary");
 }
 
 reel_status reel_summary_many(reel_module module, FILE *stream, const reel_tensor *in, int inputs) {

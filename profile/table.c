@@ -2,7 +2,6 @@
 #include "io/file.h"
 #include "profile/profile.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
 static const char *const use_names[RL_USES] = {
@@ -110,6 +109,5 @@ void rl_write_tables(const rl_profile *self, FILE *stream, int rows) {
         print_view(self, stream, (reel_profile_view)view, rows);
     for (int i = 0; i < self->ledgers.count; i++) print_peak(&self->ledgers.items[i], stream, rows);
     funlockfile(stream);
-    if (fflush(stream) != 0 || ferror(stream))
-        rl_check_io(errno ? errno : EIO, "write", "the profile's tables");
+    rl_check_stream(stream, "the profile's tables");
 }

@@ -1,8 +1,8 @@
 /* A diagnosis as a table. */
 #include "amp/formats.h"
 #include "base/heap.h"
+#include "io/file.h"
 
-#include <errno.h>
 #include <math.h>
 #include <reel/amp/doctor.h>
 #include <string.h>
@@ -86,7 +86,6 @@ reel_status reel_diagnosis_print(const reel_diagnosis *diagnosis, FILE *stream) 
         print_table(stream, diagnosis);
         print_advice(stream, diagnosis);
     }
-    if (fflush(stream) != 0 || ferror(stream))
-        reel_fail(REEL_ERROR_IO, "cannot print the diagnosis: %s", strerror(errno));
+    rl_check_stream(stream, "the diagnosis");
     return reel_error_status();
 }

@@ -1,9 +1,9 @@
 /* A report on its way to a stream or a file. */
 #include "base/environment.h"
 #include "diff/report/report.h"
+#include "io/file.h"
 #include "io/replace.h"
 
-#include <errno.h>
 #include <locale.h>
 #include <unistd.h>
 
@@ -32,8 +32,7 @@ reel_status reel_diff_print(reel_diff diff, FILE *stream, reel_diff_format forma
     if (!self || !RL_REQUIRE(stream, REEL_ERROR_ARGUMENT, "the stream for a report is NULL"))
         return reel_error_status();
     write_report(self, format, stream);
-    if (fflush(stream) != 0 || ferror(stream))
-        rl_check_io(errno ? errno : EIO, "write", "the report");
+    rl_check_stream(stream, "the report");
     return reel_error_status();
 }
 

@@ -192,6 +192,17 @@ TEST(bad_text_is_refused_with_its_line) {
     assert_error(REEL_ERROR_IO, "no/folder");
 }
 
+TEST(printing_to_a_full_disk_is_an_error) {
+    FILE *full = fopen("/dev/full", "w");
+    assert_non_null(full);
+    assert_int_equal(reel_policy_print(keeping("0"), full), REEL_ERROR_IO);
+    assert_error(REEL_ERROR_IO, "the policy", "No space");
+    clearerr(full);
+    assert_int_equal(reel_amp_print_paths(reel_amp_new(.dtype = REEL_BF16), full), REEL_ERROR_IO);
+    assert_error(REEL_ERROR_IO, "the paths of ops", "No space");
+    fclose(full);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(a_path_covers_what_is_below_it_and_the_last_override_wins),
@@ -203,6 +214,7 @@ int main(void) {
         CASE(an_override_of_nothing_is_an_error),
         FILE_CASE(a_policy_is_saved_and_read_as_people_type_it),
         FILE_CASE(bad_text_is_refused_with_its_line),
+        CASE(printing_to_a_full_disk_is_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
