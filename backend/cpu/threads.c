@@ -1,9 +1,10 @@
 #include "backend/cpu/threads.h"
 
+#include "backend/cpu/quota.h"
+
 #include <omp.h>
 #include <pthread.h>
 #include <reel/device.h>
-#include <stdio.h>
 
 /* Waking a thread costs about as much as this many operations. */
 enum { WORK_PER_THREAD = 1 << 14, MAX_THREADS = 1024 };
@@ -11,16 +12,8 @@ enum { WORK_PER_THREAD = 1 << 14, MAX_THREADS = 1024 };
 static _Thread_local int chosen_threads;
 static int quota = MAX_THREADS;
 
-/* OpenMP sees the processors that a container may run on, but not how much of their time it gets.
- */
 static void read_quota(void) {
-    FILE *file = getenv("OMP_NUM_THREADS") ? NULL : fopen("/sys/fs/cgroup/cpu.max", "re");
-    if (!file) return;
-    char line[64], *rest = line;
-    long allowed = fgets(line, sizeof line, file) ? strtol(line, &rest, 10) : 0;
-    long period = allowed > 0 ? strtol(rest, NULL, 10) : 0;
-    if (period > 0) quota = (int)RL_MIN(rl_ceil_div(allowed, period), MAX_THREADS);
-    fclose(file);
+    if (!getenv("OMP_NUM_THREADS")) quota = rl_cpu_quota("", MAX_THREADS);
 }
 
 int reel_threads(void) {

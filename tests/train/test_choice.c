@@ -1,4 +1,5 @@
 /* Choosing a device and a precision. tests/cuda/test_choice.c has the choice among GPUs. */
+#include "backend/cpu/quota.h"
 #include "machine/host.h"
 #include "tests/io/scratch.h"
 #include "tests/support/leaping_clock.h"
@@ -173,6 +174,27 @@ TEST(the_hosts_memory_honours_every_cgroup_above_the_process) {
     assert_host_has(0, 700);
 }
 
+TEST(the_cpu_quota_is_the_least_of_every_cgroup_above_the_process) {
+    assert_int_equal(rl_cpu_quota(".", 64), 64);
+
+    plant("proc/self/cgroup", "0::/job/task\n");
+    plant("sys/fs/cgroup/job/task/cpu.max", "max 100000\n");
+    assert_int_equal(rl_cpu_quota(".", 64), 64);
+    plant("sys/fs/cgroup/cpu.max", "800000 100000\n");
+    assert_int_equal(rl_cpu_quota(".", 64), 8);
+    plant("sys/fs/cgroup/job/cpu.max", "250000 100000\n");
+    assert_int_equal(rl_cpu_quota(".", 64), 3);
+
+    plant("proc/self/cgroup", "6:cpuset:/other\n5:cpuacct,cpu:/job\n");
+    plant("sys/fs/cgroup/cpu/other/cpu.cfs_quota_us", "1000\n");
+    plant("sys/fs/cgroup/cpu/other/cpu.cfs_period_us", "1000\n");
+    plant("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+    plant("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+    plant("sys/fs/cgroup/cpu/job/cpu.cfs_quota_us", "200000\n");
+    plant("sys/fs/cgroup/cpu/job/cpu.cfs_period_us", "50000\n");
+    assert_int_equal(rl_cpu_quota(".", 64), 4);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(the_benchmark_keeps_the_fastest_that_works_and_leaves_no_trace),
@@ -180,6 +202,7 @@ int main(void) {
         FILE_CASE(a_saved_device_that_is_gone_is_named_and_can_be_overridden),
         CASE(what_cannot_be_chosen_is_refused),
         FILE_CASE(the_hosts_memory_honours_every_cgroup_above_the_process),
+        FILE_CASE(the_cpu_quota_is_the_least_of_every_cgroup_above_the_process),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
