@@ -1,5 +1,6 @@
 #include "io/elements.h"
 
+#include "base/ascii.h"
 #include "base/heap.h"
 
 #include <math.h>
@@ -35,16 +36,9 @@ static const known_type known_types[] = {
     {{"f8_e8m0", 1, REEL_F32}, 0, 127, ALL_ONES_IS_NAN},
 };
 
-/* strcasecmp follows the locale, and in a Turkish one "I8" is not "i8". */
-static bool is_name(const char *given, const char *name) {
-    for (; *name; given++, name++)
-        if (*given != *name && !(*name >= 'a' && *given == *name - 'a' + 'A')) return false;
-    return !*given;
-}
-
 const rl_element_type *rl_element_type_named(const char *name) {
     for (int i = 0; i < RL_COUNT(known_types); i++)
-        if (is_name(name, known_types[i].type.name)) return &known_types[i].type;
+        if (rl_is_word(name, known_types[i].type.name)) return &known_types[i].type;
     return NULL;
 }
 

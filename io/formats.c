@@ -2,11 +2,11 @@
 
 #include "io/csv.h"
 #include "io/numpy/numpy.h"
+#include "io/paths.h"
 #include "io/safetensors/safetensors.h"
 
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 static const rl_file_format *const formats[] = {
     &rl_npy_format,
@@ -20,20 +20,11 @@ static const rl_file_format *const formats[] = {
     NULL,
 };
 
-static bool has_extension(const char *path, const rl_file_format *format) {
-    size_t length = strlen(path);
-    for (const char *at = format->extensions, *end; (end = strchr(at, ' ')); at = end + 1) {
-        size_t size = (size_t)(end - at);
-        if (size <= length && strncasecmp(path + length - size, at, size) == 0) return true;
-    }
-    return false;
-}
-
 static const rl_file_format *by_extension(const char *path, bool to_write) {
     char known[256] = "";
     for (const rl_file_format *const *format = formats; *format; format++) {
         if (to_write && !(*format)->write) continue;
-        if (has_extension(path, *format)) return *format;
+        if (rl_has_extension(path, (*format)->extensions)) return *format;
         snprintf(known + strlen(known), sizeof known - strlen(known), "%s", (*format)->extensions);
     }
     reel_fail(to_write ? REEL_ERROR_ARGUMENT : REEL_ERROR_FORMAT,

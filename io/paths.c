@@ -1,5 +1,6 @@
 #include "io/paths.h"
 
+#include "base/ascii.h"
 #include "base/heap.h"
 
 #include <dirent.h>
@@ -13,6 +14,16 @@ enum { MAX_LINKS = 40 };
 int rl_folder_length(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? (int)(slash + 1 - path) : 0;
+}
+
+bool rl_has_extension(const char *path, const char *extensions) {
+    size_t length = strlen(path);
+    for (const char *at = extensions; *at; at += strspn(at, " ")) {
+        size_t size = strcspn(at, " ");
+        if (size <= length && rl_is_word_of(path + length - size, at, size)) return true;
+        at += size;
+    }
+    return false;
 }
 
 char *rl_follow_links(const char *path) {

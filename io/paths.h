@@ -2,10 +2,14 @@
 #ifndef RL_IO_PATHS_H
 #define RL_IO_PATHS_H
 
+#include <stdbool.h>
+
 #define RL_DIGITS "0123456789"
 
 /* The length of the folder's part of a path, with its last '/'. */
 int rl_folder_length(const char *path);
+/* Whether it ends, in whatever case, in one of a list such as ".jpg .png". */
+bool rl_has_extension(const char *path, const char *extensions);
 /* Unlike realpath, this also follows a link to a file that does not exist yet. Release with free.
  */
 char *rl_follow_links(const char *path);

@@ -1,4 +1,5 @@
 /* Which files a path, a folder or a pattern stands for. */
+#include "io/paths.h"
 #include "io/token_files.h"
 
 #include <dirent.h>
@@ -6,11 +7,6 @@
 #include <glob.h>
 #include <string.h>
 #include <sys/stat.h>
-
-static bool ends_with(const char *name, const char *ending) {
-    size_t length = strlen(name), size = strlen(ending);
-    return length >= size && strcmp(name + length - size, ending) == 0;
-}
 
 /* Takes over `path`, which may be NULL after a failure. */
 static void add_path(rl_token_files *files, char *path) {
@@ -26,7 +22,7 @@ static void add_folder(rl_token_files *files, const char *path) {
         error = errno;
         if (!entry) break;
         const char *name = entry->d_name;
-        if (*name != '.' && (ends_with(name, ".bin") || ends_with(name, ".npy")))
+        if (*name != '.' && rl_has_extension(name, ".bin .npy"))
             add_path(files, rl_format("%s/%s", path, name));
     }
     if (folder) closedir(folder);

@@ -2,13 +2,13 @@
 
 #include "base/log.h"
 #include "io/file.h"
+#include "io/paths.h"
 #include "io/printable.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <search.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
 
 typedef struct walk {
@@ -19,20 +19,12 @@ typedef struct walk {
     char first_left_out[1024];
 } walk;
 
-static bool has_extension(const char *name, const char *const *extensions) {
-    const char *dot = strrchr(name, '.');
-    for (; dot && *extensions; extensions++)
-        if (strcasecmp(dot + 1, *extensions) == 0) return true;
-    return false;
-}
-
 static bool is_readable_picture(const char *name) {
-    return has_extension(name, (const char *const[]){"jpg", "jpeg", "jfif", "png", NULL});
+    return rl_has_extension(name, ".jpg .jpeg .jfif .png");
 }
 
 static bool is_other_picture(const char *name) {
-    return has_extension(name, (const char *const[]){"avif", "bmp", "gif", "heic", "pgm", "ppm",
-                                                     "tif", "tiff", "webp", NULL});
+    return rl_has_extension(name, ".avif .bmp .gif .heic .pgm .ppm .tif .tiff .webp");
 }
 
 /* Leaves out "." and "..", hidden files, and what macOS adds to an archive. */

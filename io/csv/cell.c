@@ -1,5 +1,6 @@
 #include "io/csv/cell.h"
 
+#include "base/ascii.h"
 #include "base/heap.h"
 
 #include <math.h>
@@ -63,7 +64,7 @@ bool rl_csv_scan(const char *text, char decimal, rl_csv_number *number) {
     number->negative = skip_sign(&text);
     int digits = scan_digits(&text, number);
     if (digits == 0 && *text != decimal)
-        return number->infinite = rl_csv_is_word(text, "inf") || rl_csv_is_word(text, "infinity");
+        return number->infinite = rl_is_word(text, "inf") || rl_is_word(text, "infinity");
     bool may_be_grouped = digits > 0 && digits <= 3 && number->length == digits;
     if (may_be_grouped && *text && *text != decimal && !scan_groups(&text, decimal, number))
         return false;
@@ -127,18 +128,12 @@ bool rl_csv_is_rounded_integer(const rl_csv_number *number, double real) {
            (int)strspn(exact + number->length, "0") != number->exponent;
 }
 
-bool rl_csv_is_word(const char *text, const char *word) {
-    for (; *word; text++, word++)
-        if ((*text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text) != *word) return false;
-    return !*text;
-}
-
 static rl_csv_kind kind_of_text(const char *text) {
     static const char *const missing[] = {"na",   "n/a",  "#n/a", "<na>", "nan", "-nan",
                                           "null", "none", "\\n",  "?",    "-",   "."};
     if (!*text) return RL_CSV_EMPTY;
     for (int i = 0; i < RL_COUNT(missing); i++)
-        if (rl_csv_is_word(text, missing[i])) return RL_CSV_MISSING;
+        if (rl_is_word(text, missing[i])) return RL_CSV_MISSING;
     if (*text == '#' && strchr("!?", text[strlen(text) - 1])) return RL_CSV_MISSING; /* #DIV/0! */
     const char *after_signs = text + strspn(text, "+-.,(<>~ $" MINUS_SIGN "€£¥");
     return is_digit(*after_signs) ? RL_CSV_NUMBER_LIKE : RL_CSV_TEXT;

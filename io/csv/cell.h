@@ -40,7 +40,4 @@ typedef enum rl_csv_kind {
 rl_csv_kind rl_csv_kind_of(const char *text);
 static inline bool rl_csv_is_number(rl_csv_kind kind) { return kind <= RL_CSV_EITHER; }
 
-/* Whether `text` is `word`, which is ASCII in lower case, in any letter case. */
-bool rl_csv_is_word(const char *text, const char *word);
-
 #endif

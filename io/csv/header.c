@@ -1,4 +1,5 @@
 /* Telling a header from data, by comparing each cell of the first row with those below it. */
+#include "base/ascii.h"
 #include "io/csv/table.h"
 
 #include <string.h>
@@ -14,7 +15,7 @@ typedef struct rows_below {
 } rows_below;
 
 static bool is_boolean(const char *text) {
-    return rl_csv_is_word(text, "true") || rl_csv_is_word(text, "false");
+    return rl_is_word(text, "true") || rl_is_word(text, "false");
 }
 
 /* How many numbers the row has if each is one more than the last, and otherwise 0. */

@@ -3,6 +3,7 @@
 #include "io/csv/table.h"
 
 #include "autograd/tensor.h"
+#include "base/ascii.h"
 #include "base/shape.h"
 #include "io/printable.h"
 
@@ -30,7 +31,7 @@ static bool is_separator(const char *text) {
 
 static bool is_filler(const char *text, reel_dtype dtype) {
     rl_csv_number number;
-    if (!rl_csv_scan(text, '.', &number)) return dtype != REEL_I64 && rl_csv_is_word(text, "nan");
+    if (!rl_csv_scan(text, '.', &number)) return dtype != REEL_I64 && rl_is_word(text, "nan");
     return !number.is_grouped && (dtype != REEL_I64 || rl_csv_integer(&number, &(int64_t){0}));
 }
 

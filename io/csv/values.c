@@ -1,4 +1,5 @@
 /* From cells to the numbers of a tensor. A whole file has one decimal mark. */
+#include "base/ascii.h"
 #include "io/csv/table.h"
 
 #include <math.h>
@@ -66,8 +67,8 @@ static void fail_not_number(const rl_csv_table *table, const rl_csv_record *reco
 static const char *substitute(const rl_csv_table *table, const rl_csv_record *record, int column,
                               const char *missing) {
     const char *text = rl_csv_cell(record, column);
-    if (rl_csv_is_word(text, "true")) return "1";
-    if (rl_csv_is_word(text, "false")) return "0";
+    if (rl_is_word(text, "true")) return "1";
+    if (rl_is_word(text, "false")) return "0";
     rl_csv_kind kind = rl_csv_kind_of(text);
     if (kind != RL_CSV_EMPTY && kind != RL_CSV_MISSING)
         fail_not_number(table, record, column);

@@ -1,8 +1,12 @@
 /* Reading pictures, and folders of them. */
 #include "pictures.h"
 
+#include <locale.h>
+#include <spawn.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -237,6 +241,27 @@ TEST(a_wrong_folder_is_named) {
     assert_error(REEL_ERROR_FORMAT, "all/b\\x0a/2.jpg is neither");
 }
 
+static bool use_turkish_letters(void) {
+    write_file("source", text_bytes("LC_CTYPE\ncopy \"tr_TR\"\nEND LC_CTYPE\n"));
+    const char *command[] = {"localedef", "--quiet", "--force",   "-f", "ISO-8859-9",
+                             "-i",        "source",  "./dotless", NULL};
+    pid_t child = 0;
+    if (posix_spawnp(&child, *command, NULL, NULL, (char *const *)command, environ) == 0)
+        waitpid(child, NULL, 0);
+    setenv("LOCPATH", ".", 1);
+    bool found = setlocale(LC_CTYPE, "dotless");
+    unsetenv("LOCPATH");
+    return found;
+}
+
+TEST(a_turkish_locale_hides_no_picture) {
+    PUT("all/a/1.png", "all/a/2.JFIF");
+    if (!use_turkish_letters()) skip();
+    int64_t size = reel_dataset_size(reel_dataset_images("all"));
+    setlocale(LC_CTYPE, "C");
+    assert_int_equal(size, 2);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(pixels_are_pillows),
@@ -251,6 +276,7 @@ int main(void) {
         FILE_CASE(links_are_followed_but_not_in_circles),
         FILE_CASE(a_second_folder_takes_the_classes_of_the_first),
         FILE_CASE(a_wrong_folder_is_named),
+        FILE_CASE(a_turkish_locale_hides_no_picture),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -284,6 +284,16 @@ TEST(bad_token_files_are_named) {
     assert_error(REEL_ERROR_IO, "t.bin", "from 18 bytes to 4");
 }
 
+TEST(a_folder_of_tokens_has_its_files_in_any_case) {
+    assert_int_equal(mkdir("all", 0700), 0);
+    write_file("all/a.bin", BYTES(1, 0, 2, 0));
+    write_file("all/b.BIN", BYTES(3, 0, 4, 0));
+    assert_int_equal(mkdir("arrays", 0700), 0);
+    reel_write_tensors(TENSOR(REEL_I32, REEL_SHAPE(3), 5, 6, 7), "arrays/X.NPY");
+    assert_int_equal(reel_dataset_size(reel_dataset_tokens("all", .context = 1, .type = "u16")), 3);
+    assert_int_equal(reel_dataset_size(reel_dataset_tokens("arrays", .context = 1)), 2);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         FILE_CASE(options_choose_the_fields),
@@ -299,6 +309,7 @@ int main(void) {
         FILE_CASE(each_rank_keeps_its_own_lanes),
         FILE_CASE(an_order_that_breaks_lanes_is_refused),
         FILE_CASE(bad_token_files_are_named),
+        FILE_CASE(a_folder_of_tokens_has_its_files_in_any_case),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
