@@ -2,7 +2,7 @@
 #include "autograd/scope.h"
 #include "autograd/state.h"
 #include "base/options.h"
-#include "checkpoint/weights_naming.h"
+#include "checkpoint/weights/naming.h"
 
 #include <reel/ops.h>
 #include <string.h>

@@ -1,10 +1,10 @@
-#include "checkpoint/weights_match.h"
+#include "checkpoint/weights/match.h"
 
 #include "base/index_map.h"
 #include "base/log.h"
 #include "base/shape.h"
 #include "checkpoint/differences.h"
-#include "checkpoint/weights_naming.h"
+#include "checkpoint/weights/naming.h"
 #include "io/printable.h"
 
 #include <reel/tensor.h>
@@ -83,8 +83,7 @@ static void match_entry(matching *self, reel_entry stored, const char *theirs) {
 
 static void match_entries(matching *self, reel_archive archive, const char *path,
                           const reel_weights_options *options) {
-    const char *group = options->group;
-    if (!group && strcmp(reel_archive_format(archive), "checkpoint") == 0) group = "model";
+    const char *group = options->group ? options->group : rl_group_of_weights(archive);
     int count = reel_archive_count(archive), chosen = 0;
     for (int i = 0; i < count && reel_ok(); i++) {
         reel_entry stored = reel_archive_at(archive, i);

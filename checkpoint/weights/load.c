@@ -3,7 +3,7 @@
 #include "autograd/ops/tensor/quantized.h"
 #include "autograd/params.h"
 #include "base/options.h"
-#include "checkpoint/weights_match.h"
+#include "checkpoint/weights/match.h"
 #include "io/printable.h"
 
 #include <inttypes.h>

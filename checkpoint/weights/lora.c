@@ -1,14 +1,14 @@
 /* Loading adapters into a model that may not have them yet. */
-#include "base/heap.h"
-#include "checkpoint/weights_naming.h"
 #include "nn/lora.h"
+#include "base/heap.h"
+#include "checkpoint/weights/naming.h"
 
 #include <reel/files.h>
 #include <string.h>
 
 /* The rank of the adapter that the file has for a target, or 0. */
 static int64_t stored_rank(reel_archive archive, const rl_target *target) {
-    const char *group = strcmp(reel_archive_format(archive), "checkpoint") == 0 ? "model" : NULL;
+    const char *group = rl_group_of_weights(archive);
     size_t length = strlen(target->prefix);
     for (int i = 0; i < reel_archive_count(archive); i++) {
         reel_entry entry = reel_archive_at(archive, i);

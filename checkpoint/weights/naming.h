@@ -4,6 +4,7 @@
 
 #include "base/heap.h"
 
+#include <reel/files.h>
 #include <reel/weights.h>
 
 typedef struct rl_word {
@@ -21,6 +22,9 @@ typedef struct rl_naming {
 /* Call rl_naming_free whatever the outcome. */
 bool rl_naming_read(const reel_weights_options *options, rl_naming *naming);
 void rl_naming_free(rl_naming *naming);
+
+/* A checkpoint stands for its group "model". NULL for any other file, which counts whole. */
+const char *rl_group_of_weights(reel_archive archive);
 
 /* What follows the whole parts `parts` at the start of `name`, or NULL if it begins otherwise.
  * `parts` may be NULL or empty, and may end in its separator. */

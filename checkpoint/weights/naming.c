@@ -1,4 +1,4 @@
-#include "checkpoint/weights_naming.h"
+#include "checkpoint/weights/naming.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -46,6 +46,10 @@ void rl_naming_free(rl_naming *naming) {
     free_words(&naming->rules);
     free_words(&naming->transposed);
     free_words(&naming->ignored);
+}
+
+const char *rl_group_of_weights(reel_archive archive) {
+    return strcmp(reel_archive_format(archive), "checkpoint") == 0 ? "model" : NULL;
 }
 
 static bool is_separator(char c) { return c == '.' || c == '/'; }
