@@ -1,9 +1,6 @@
 #include "nn/targets.h"
 
-#include <fnmatch.h>
-#include <string.h>
-
-#define SPACES " \t\r\n"
+#include "base/name_rules.h"
 
 typedef void (*module_visit)(rl_targets *targets, rl_module *module, const char *path);
 
@@ -68,27 +65,18 @@ void rl_targets_free(rl_targets *targets) {
     free(targets->items);
 }
 
-static void mark(rl_targets *targets, const char *pattern, bool chosen) {
-    bool matched = false;
-    for (int i = 0; i < targets->count; i++) {
-        if (fnmatch(pattern, targets->items[i].path, 0) != 0) continue;
-        targets->items[i].is_chosen = chosen;
-        matched = true;
-    }
-    if (!matched)
+static void mark(rl_targets *targets, const char *list, bool chosen) {
+    rl_words patterns = {0};
+    rl_add_patterns(&patterns, list);
+    for (int i = 0; i < targets->count; i++)
+        if (rl_patterns_cover(&patterns, targets->items[i].path, NULL))
+            targets->items[i].is_chosen = chosen;
+    const char *idle = rl_first_unmatched(&patterns);
+    if (idle)
         reel_fail(REEL_ERROR_ARGUMENT,
-                  "the pattern \"%s\" of .%s matches no linear: the first is named \"%s\"", pattern,
+                  "the pattern \"%s\" of .%s matches no linear: the first is named \"%s\"", idle,
                   chosen ? "include" : "exclude", targets->items[0].path);
-}
-
-static void mark_each(rl_targets *targets, const char *patterns, bool chosen) {
-    while (patterns && *(patterns += strspn(patterns, SPACES)) && reel_ok()) {
-        int length = (int)strcspn(patterns, SPACES);
-        char *pattern = rl_format("%.*s", length, patterns);
-        if (pattern) mark(targets, pattern, chosen);
-        free(pattern);
-        patterns += length;
-    }
+    rl_words_free(&patterns);
 }
 
 bool rl_choose_targets(rl_targets *targets, const char *include, const char *exclude) {
@@ -96,8 +84,8 @@ bool rl_choose_targets(rl_targets *targets, const char *include, const char *exc
         return false;
     for (int i = 0; i < targets->count; i++)
         targets->items[i].is_chosen = !include && !targets->items[i].tied_to;
-    mark_each(targets, include, true);
-    mark_each(targets, exclude, false);
+    mark(targets, include, true);
+    mark(targets, exclude, false);
     bool any = false;
     for (int i = 0; i < targets->count; i++) any |= targets->items[i].is_chosen;
     return RL_REQUIRE(any, REEL_ERROR_ARGUMENT,

@@ -69,8 +69,8 @@ static void match_entry(matching *self, reel_entry stored, const char *theirs) {
     wanted *found = bsearch(&(wanted){ours}, self->names, (size_t)self->state->count,
                             sizeof(wanted), compare_names);
     bool transposed =
-        stored.shape.rank == 2 && rl_names_match(&self->naming.transposed, theirs, ours);
-    if (rl_names_match(&self->naming.ignored, theirs, ours)) {
+        stored.shape.rank == 2 && rl_patterns_cover(&self->naming.transposed, theirs, ours);
+    if (rl_patterns_cover(&self->naming.ignored, theirs, ours)) {
         if (found) found->excused = true;
     } else if (found)
         pair_up(self, stored, found->target, transposed);
@@ -103,7 +103,7 @@ static void note_missing(matching *self) {
         const wanted *each = &self->names[i];
         if (self->offered[each->target] || each->excused) continue;
         char *theirs = rl_their_name(&self->naming, each->name);
-        if (theirs && !rl_names_match(&self->naming.ignored, theirs, each->name))
+        if (theirs && !rl_patterns_cover(&self->naming.ignored, theirs, each->name))
             rl_note_difference(&self->differences, RL_MISSING, "%s", each->name);
         free(theirs);
     }

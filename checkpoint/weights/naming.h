@@ -2,21 +2,15 @@
 #ifndef RL_CHECKPOINT_WEIGHTS_NAMING_H
 #define RL_CHECKPOINT_WEIGHTS_NAMING_H
 
-#include "base/heap.h"
+#include "base/name_rules.h"
 
 #include <reel/files.h>
 #include <reel/weights.h>
 
-typedef struct rl_word {
-    char *text;
-    const char *ours; /* of a rule, whose `text` is then the file's side */
-    bool has_matched; /* of a pattern */
-} rl_word;
-
-typedef RL_LIST(rl_word) rl_words;
-
 typedef struct rl_naming {
     rl_words rules, transposed, ignored;
+    rl_words reversed;           /* those of the rules that lead back from our names */
+    const rl_word *irreversible; /* the first that loses what that would take, or NULL */
 } rl_naming;
 
 /* Call rl_naming_free whatever the outcome. */
@@ -31,11 +25,9 @@ const char *rl_group_of_weights(reel_archive archive);
 const char *rl_name_after(const char *name, const char *parts);
 
 /* Release with free. */
-char *rl_our_name(const rl_naming *naming, const char *theirs);
-char *rl_their_name(const rl_naming *naming, const char *ours);
+char *rl_our_name(rl_naming *naming, const char *theirs);
+char *rl_their_name(rl_naming *naming, const char *ours);
 
-/* Whether a pattern matches either name. */
-bool rl_names_match(rl_words *patterns, const char *theirs, const char *ours);
 /* A mistyped pattern would leave a square matrix the wrong way round, unnoticed. */
 bool rl_check_transposed_matched(const rl_naming *naming);
 

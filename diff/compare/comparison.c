@@ -43,7 +43,7 @@ char *rl_diff_name_in_b(rl_diff *diff, const char *path_in_a) {
 }
 
 bool rl_diff_is_transposed(rl_diff *diff, const char *path_in_a, const char *path_in_b) {
-    return reel_ok() && rl_diff_matches(&diff->names.transposed, path_in_a, path_in_b);
+    return reel_ok() && rl_patterns_cover(&diff->names.transposed, path_in_a, path_in_b);
 }
 
 static const char *example_of(const rl_diff *self, int side) {

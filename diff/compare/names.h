@@ -3,22 +3,12 @@
 #ifndef RL_DIFF_COMPARE_NAMES_H
 #define RL_DIFF_COMPARE_NAMES_H
 
-#include "base/heap.h"
+#include "base/name_rules.h"
 
 #include <reel/diff.h>
 
-enum { RL_DIFF_MAX_STARS = 8 };
-
-typedef struct rl_diff_word {
-    char *text;
-    char *replacement; /* of a rule */
-    bool has_matched;
-} rl_diff_word;
-
-typedef RL_LIST(rl_diff_word) rl_diff_words;
-
 typedef struct rl_diff_names {
-    rl_diff_words rules, transposed, included, excluded;
+    rl_words rules, transposed, included, excluded;
 } rl_diff_names;
 
 /* Call rl_diff_names_free whatever the outcome. */
@@ -28,8 +18,7 @@ void rl_diff_names_free(rl_diff_names *names);
 /* Release with free. NULL, with no error, if the rules drop the name's last part. */
 char *rl_diff_rename(rl_diff_names *names, const char *name);
 
-/* These take a path on both sides, of which either may be NULL. */
-bool rl_diff_matches(rl_diff_words *patterns, const char *a, const char *b);
+/* Takes a path on both sides, of which either may be NULL. */
 bool rl_diff_is_chosen(rl_diff_names *names, const char *a, const char *b);
 
 /* A mistyped pattern would leave a square matrix the wrong way round, or a layer out, unnoticed. */

@@ -12,10 +12,12 @@ typedef struct reel_weights_options {
     size_t struct_size;
     const char *group;  /* of an HDF5 file; by default all of it, or a checkpoint's "model" */
     const char *prefix; /* only the file's names that begin with these parts count, without them */
-    /* Rules THEIRS=OURS, as in "h=blocks mlp.c_fc=linear1". Wherever a name in the file has those
-     * whole parts, the first rule that fits replaces them. With nothing for OURS it drops them. */
+    /* Rules THEIRS=OURS, as in "h=blocks layer*=stages.*". Wherever a name in the file has those
+     * whole parts, the first rule that fits replaces them. With nothing for OURS it drops them.
+     * A * stands for any text within a part, and a leading ^ for the start: "^=net" is a prefix. */
     const char *rename;
-    /* Shell patterns, which a tensor's name on either side may match. */
+    /* Shell patterns, which a tensor's name on either side may match. One that matches a module
+     * covers all within it. */
     const char *transpose; /* the matrices that the file stores transposed */
     const char *ignore;    /* tensors that are neither loaded nor missed */
     bool strict;           /* if not, what is missing, unexpected or misshapen is only logged */
@@ -32,7 +34,9 @@ REEL_API reel_status reel_load_weights_with(reel_object object, const char *path
                                             const reel_weights_options *options);
 
 /* The other direction: views of the object's state, named and transposed as the file of those
- * options has it, for reel_write_tensors. A tied weight comes once, and dropped parts stay away. */
+ * options has it, for reel_write_tensors. A tied weight comes once, and dropped parts stay away.
+ * It refuses a rule that cannot be reversed, as "layer*=block" cannot, and a name that would load
+ * as another. */
 #define reel_export_weights(...)                                                        \
     REEL_CALL1_(reel_export_weights_with, reel_weights_options, REEL_WEIGHTS_DEFAULTS_, \
                 __VA_ARGS__, )

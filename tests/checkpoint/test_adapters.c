@@ -357,6 +357,18 @@ TEST(a_diverged_adapter_is_not_merged) {
     }
 }
 
+TEST(a_pattern_for_a_module_covers_its_linears) {
+    reel_module model = language_model(1);
+    reel_quantize_linears(model, .include = "1", .exclude = "*.self_attn");
+    assert_int_equal(reel_params_count(reel_buffers(model)), 2);
+    assert_int_equal(dtype_at(model, "1.linear2.weight"), REEL_U8);
+    reel_params adapters = reel_add_lora(model, .include = "1.self_attn");
+    assert_int_equal(reel_params_count(adapters), 4);
+    assert_string_equal(reel_params_name(adapters, 0), "1.self_attn.in_proj_lora_A");
+    reel_quantize_linears(model, .include = "1.self");
+    assert_error(REEL_ERROR_ARGUMENT, "\"1.self\" of .include matches no linear");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(quantizing_keeps_names_and_spares_a_tied_head),
@@ -379,6 +391,7 @@ int main(void) {
         FILE_CASE(merging_keeps_the_outputs_and_leaves_the_base_names),
         CASE(merging_into_a_packed_weight_rounds_the_sum),
         CASE(a_diverged_adapter_is_not_merged),
+        CASE(a_pattern_for_a_module_covers_its_linears),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

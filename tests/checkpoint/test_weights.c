@@ -102,7 +102,7 @@ TEST(names_and_layouts_are_translated_both_ways) {
     assert_error(REEL_ERROR_FORMAT, "no name under \"ne\"");
     reel_load_weights(here, PATH, THEIRS, .transpose = "blocks.* haed");
     assert_error(REEL_ERROR_ARGUMENT, "\"haed\" of .transpose matches no matrix");
-    const char *wrong[] = {"h", "=h", "h.=blocks", "h=blocks.", "a=b=c", "h.*=blocks.*"};
+    const char *wrong[] = {"h", "=h", "h.=blocks", "h=blocks.", "a=b=c", "h=blocks.*"};
     for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++) {
         reel_load_weights(here, PATH, .rename = wrong[i]);
         assert_error(REEL_ERROR_ARGUMENT, wrong[i], "THEIRS=OURS");
@@ -185,6 +185,60 @@ TEST(a_checkpoint_gives_its_model_or_the_group_named) {
     assert_memory_equal(&after, &before, sizeof before);
 }
 
+TEST(a_pattern_for_a_module_covers_all_within_it) {
+    reel_tensor weight = reel_zeros(REEL_SHAPE(2, 2), REEL_F32), heading = zeros(1);
+    reel_params here =
+        LIST({"blocks.0.fc.weight", weight}, {"head.bias", zeros(1)}, {"heading", heading});
+    STORE({"blocks.0.fc.weight", MATRIX(2, 2, 1, 2, 3, 4)}, {"head.fc.weight", VECTOR(5)},
+          {"heading", VECTOR(6)});
+    assert_int_equal(reel_load_weights(here, PATH, .transpose = "blocks.0", .ignore = "head"),
+                     REEL_OK);
+    assert_values(weight, 0, 1, 3, 2, 4);
+    assert_values(heading, 0, 6);
+    reel_params exported = reel_export_weights(here, .transpose = "blocks.0", .ignore = "head");
+    assert_int_equal(reel_params_count(exported), 2);
+    assert_values(reel_params_get(exported, "blocks.0.fc.weight"), 0, 1, 2, 3, 4);
+}
+
+static void assert_loads_as(const char *rules, const char *theirs, const char *ours) {
+    reel_tensor target = zeros(1);
+    STORE({theirs, VECTOR(1)});
+    assert_int_equal(reel_load_weights(LIST({ours, target}), PATH, .rename = rules), REEL_OK);
+    assert_values(target, 0, 1);
+}
+
+static void assert_both_ways(const char *rules, const char *theirs, const char *ours) {
+    assert_loads_as(rules, theirs, ours);
+    reel_params exported = reel_export_weights(LIST({ours, zeros(1)}), .rename = rules);
+    assert_string_equal(reel_params_name(exported, 0), theirs);
+}
+
+TEST(stars_and_anchors_work_both_ways) {
+    assert_both_ways("layer*=blocks.*", "layer12.fc.bias", "blocks.12.fc.bias");
+    assert_both_ways("s*_b*=stages.*.*", "s2_b10.conv", "stages.2.10.conv");
+    assert_both_ways("^h=blocks", "h.0.h.blocks", "blocks.0.h.blocks");
+    assert_both_ways("^=net ^h=blocks", "h.0.bias", "net.blocks.0.bias");
+    assert_loads_as("^module=", "module.0.module.bias", "0.module.bias");
+    assert_loads_as("value= dense_*=fc*", "dense_1.kernel.value", "fc1.kernel");
+}
+
+TEST(exporting_refuses_what_cannot_be_reversed) {
+    const char *lossy[][2] = {{"layer*_*=block*", "block1.bias"},
+                              {"layer*_2=*", "1.bias"},
+                              {"layer*_*=block**", "block12.bias"}};
+    for (size_t i = 0; i < sizeof lossy / sizeof *lossy; i++) {
+        assert_loads_as(lossy[i][0], "layer1_2.bias", lossy[i][1]);
+        reel_export_weights(LIST({lossy[i][1], zeros(1)}), .rename = lossy[i][0]);
+        assert_error(REEL_ERROR_ARGUMENT, lossy[i][0], "cannot be reversed");
+    }
+    reel_params here = LIST({"body.bias", zeros(1)}, {"head", zeros(1)});
+    reel_export_weights(here, .rename = "^=body");
+    assert_error(REEL_ERROR_ARGUMENT, "for head", "would load as body.head");
+    reel_params exported = reel_export_weights(here, .rename = "^=body", .ignore = "head");
+    assert_int_equal(reel_params_count(exported), 1);
+    assert_string_equal(reel_params_name(exported, 0), "bias");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         FILE_CASE(fills_parameters_and_buffers_and_an_optimizer_goes_on),
@@ -194,6 +248,9 @@ int main(void) {
         FILE_CASE(a_value_that_does_not_fit_is_refused),
         FILE_CASE(a_tied_weight_comes_under_either_name_or_both),
         FILE_CASE(a_checkpoint_gives_its_model_or_the_group_named),
+        FILE_CASE(a_pattern_for_a_module_covers_all_within_it),
+        FILE_CASE(stars_and_anchors_work_both_ways),
+        FILE_CASE(exporting_refuses_what_cannot_be_reversed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

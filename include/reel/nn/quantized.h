@@ -30,8 +30,9 @@ REEL_API void reel_nn_quantized_linear_defaults(reel_nn_quantized_linear_options
 typedef struct reel_quantize_options {
     size_t struct_size;
     reel_dtype format; /* REEL_I8 or REEL_I4 */
-    /* Shell patterns of linears, separated by spaces; each must match one. Without .include, all
-     * are taken but those whose weight is tied to another kind of layer, such as an embedding. */
+    /* Shell patterns, separated by spaces. Each must match a linear, or a module around some, and
+     * then covers them all. Without .include, all are taken but those whose weight is tied to
+     * another kind of layer, such as an embedding. */
     const char *include, *exclude;
     bool frozen_only; /* leave those whose weights require a gradient */
 } reel_quantize_options;
