@@ -1,8 +1,8 @@
 /* Printing a tensor's values. */
 #include "autograd/tensor.h"
+#include "base/plain_locale.h"
 
 #include <inttypes.h>
-#include <locale.h>
 
 enum { PRINT_ALL_UP_TO = 1000, EDGE_ITEMS = 3 };
 
@@ -51,17 +51,14 @@ static void print_axis(const printer *self, int axis, int64_t at) {
 }
 
 static void print_values(const printer *self) {
-    /* A decimal comma would be lost among the separators. This changes this thread's locale alone.
-     */
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    locale_t previous = uselocale(plain);
+    /* A decimal comma would be lost among the separators. */
+    locale_t before = rl_enter_plain_locale();
     if (rl_numel(&self->view.layout.shape) == 0)
         fputs("[]", self->stream);
     else
         print_axis(self, 0, 0);
     fputc('\n', self->stream);
-    uselocale(previous);
-    if (plain) freelocale(plain);
+    rl_leave_plain_locale(before);
 }
 
 void reel_fprint(FILE *stream, reel_tensor x) {

@@ -1,30 +1,22 @@
 /* A report on its way to a stream or a file. */
-#include "base/environment.h"
+#include "base/plain_locale.h"
+#include "base/terminal.h"
 #include "diff/report/report.h"
 #include "io/file.h"
 #include "io/replace.h"
 
-#include <locale.h>
-#include <unistd.h>
-
-static bool wants_colour(FILE *stream) {
-    const char *refusal = getenv("NO_COLOR");
-    return !(refusal && *refusal) && !rl_env_is("TERM", "dumb") && isatty(fileno(stream));
-}
-
 /* A program's locale may write a decimal comma, which SVG would misread. */
 static void write_report(const rl_diff *diff, reel_diff_format format, FILE *stream) {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), before = uselocale(plain);
+    locale_t before = rl_enter_plain_locale();
     if (format == REEL_DIFF_TEXT)
-        rl_diff_write_text(diff, stream, wants_colour(stream));
+        rl_diff_write_text(diff, stream, rl_wants_colour(fileno(stream)));
     else if (format == REEL_DIFF_JSON)
         rl_diff_write_json(diff, stream);
     else if (format == REEL_DIFF_HTML)
         rl_diff_write_html(diff, stream);
     else
         reel_fail(REEL_ERROR_ARGUMENT, "there is no format %d of a report", (int)format);
-    uselocale(before);
-    if (plain) freelocale(plain);
+    rl_leave_plain_locale(before);
 }
 
 reel_status reel_diff_print(reel_diff diff, FILE *stream, reel_diff_format format) {

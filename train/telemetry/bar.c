@@ -1,8 +1,8 @@
 #include "train/telemetry/bar.h"
 
 #include "base/clock.h"
-#include "base/environment.h"
 #include "base/status_line.h"
+#include "base/terminal.h"
 #include "io/append.h"
 
 #include <inttypes.h>
@@ -15,10 +15,9 @@ static const double seconds_between_bars = 0.1, seconds_between_lines = 5;
 enum { LONGEST_TEXT = 1024, MOST_CELLS = 20, FEWEST_CELLS = 5, AROUND_CELLS = sizeof "[] " - 1 };
 
 void rl_bar_start(rl_bar *bar, int64_t step, double started) {
-    const char *no_colour = getenv("NO_COLOR");
     bar->is_on = true;
-    bar->is_terminal = isatty(STDERR_FILENO) && !rl_env_is("TERM", "dumb");
-    bar->is_coloured = !(no_colour && *no_colour);
+    bar->is_terminal = rl_is_terminal(STDERR_FILENO);
+    bar->is_coloured = rl_wants_colour(STDERR_FILENO);
     bar->first_step = bar->shown_step = step;
     bar->started = started;
     bar->shown = -INFINITY;

@@ -1,10 +1,10 @@
 #include "train/telemetry/log.h"
 
 #include "base/log.h"
+#include "base/plain_locale.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <locale.h>
 #include <string.h>
 
 rl_run_log rl_run_log_new(const rl_log_format *format, const char *path) {
@@ -20,16 +20,6 @@ static void warn_once(rl_run_log *log, int error) {
            "cannot write the log %s: %s. Training goes on, and it will lack lines", log->path,
            error == EAGAIN ? "its reader lags" : strerror_r(error, reason, sizeof reason));
     rl_unguard_writes(&guard);
-}
-
-/* A program's locale may have a decimal comma. Returns the one to restore. */
-static locale_t enter_plain_locale(void) {
-    return uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
-}
-
-static void leave_plain_locale(locale_t before) {
-    locale_t plain = uselocale(before);
-    if (plain != before) freelocale(plain);
 }
 
 static void move_to_step(rl_run_log *log, int64_t step) {
@@ -77,9 +67,9 @@ void rl_run_log_open(rl_run_log *log, int64_t last_step, double time) {
     if (log->out.is_stream && log->out.file.descriptor >= 0) return;
     rl_run_log_sync(log);
     rl_file_close(&log->out.file);
-    locale_t before = enter_plain_locale();
+    locale_t before = rl_enter_plain_locale();
     int error = log->format->open(log, time);
-    leave_plain_locale(before);
+    rl_leave_plain_locale(before);
     if (error) rl_file_close(&log->out.file);
     warn_once(log, error);
 }
@@ -109,9 +99,9 @@ void rl_run_log_write(rl_run_log *log, const rl_line *line) {
         rl_run_log_note(log, name, strlen(name));
         values[fresh.count++] = line->values[i];
     }
-    locale_t before = enter_plain_locale();
+    locale_t before = rl_enter_plain_locale();
     int error = fresh.count > 0 ? rl_run_log_append(log, log->format->encode, &fresh) : 0;
-    leave_plain_locale(before);
+    rl_leave_plain_locale(before);
     warn_once(log, error);
     free(values);
 }
