@@ -5,16 +5,6 @@
 
 #include "io/file.h"
 
-#include <signal.h>
-
-/* In between, a closed pipe or `ulimit -f` fails this thread's writes and does not end the process.
- */
-typedef struct rl_write_guard {
-    sigset_t mask, pending;
-} rl_write_guard;
-rl_write_guard rl_guard_writes(void);
-void rl_unguard_writes(const rl_write_guard *guard);
-
 typedef struct rl_appender {
     rl_file file;
     bool is_stream; /* a pipe, a device or a standard stream, which has no past to read or cut */

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/status_line.h"
 #include "base/terminal.h"
-#include "io/append.h"
+#include "base/write_guard.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

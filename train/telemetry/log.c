@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/plain_locale.h"
+#include "base/write_guard.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/options.h"
 #include "base/status_line.h"
+#include "base/write_guard.h"
 
 #include <inttypes.h>
 #include <reel/dist.h>
