@@ -4,6 +4,7 @@
 #include "base/shape.h"
 #include "data/dataset.h"
 #include "io/archive.h"
+#include "io/paths.h"
 #include "io/printable.h"
 
 #include <fnmatch.h>
@@ -41,7 +42,7 @@ static void destroy(rl_dataset *dataset) {
 
 /* Release with free. */
 static char *name_for(const rl_archive *archive, const rl_archive_entry *entry) {
-    const char *slash = strrchr(archive->path, '/'), *file = slash ? slash + 1 : archive->path;
+    const char *file = archive->path + rl_folder_length(archive->path);
     int stem = (int)strcspn(file, ".");
     if (archive->entries.count == 1 && strcmp(entry->name, "value") == 0 && stem > 0)
         return rl_format("%.*s", stem, file);

@@ -4,6 +4,7 @@
 
 #include "backend/cuda/cache.h"
 #include "base/error.h"
+#include "base/folders.h"
 #include "base/log.h"
 
 #include <errno.h>
@@ -13,7 +14,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { LARGEST_VALUE = 1 << 26 };
@@ -60,14 +60,6 @@ void *rl_disk_cache_read(const char *key) {
     return value;
 }
 
-static void make_folders_above(char *path) {
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, 0700);
-        *slash = '/';
-    }
-}
-
 static bool write_entry(int descriptor, const char *key, const void *value, size_t size) {
     header head = {size, strlen(key), rl_hash(value, size)};
     FILE *file = fdopen(descriptor, "wb");
@@ -84,7 +76,7 @@ void rl_disk_cache_write(const char *key, const void *value, size_t size) {
     static atomic_bool warned;
     char path[PATH_MAX], temporary[PATH_MAX + 8];
     if (!entry_path(key, path)) return;
-    make_folders_above(path);
+    rl_make_folders_above(path, 0700);
     snprintf(temporary, sizeof temporary, "%s.XXXXXX", path);
     int descriptor = mkstemp(temporary);
     if (descriptor >= 0 && write_entry(descriptor, key, value, size) &&

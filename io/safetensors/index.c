@@ -1,4 +1,5 @@
 /* A sharded model, through its index. Each shard is an archive of its own. */
+#include "io/paths.h"
 #include "io/printable.h"
 #include "io/safetensors/json.h"
 #include "io/safetensors/safetensors.h"
@@ -21,9 +22,9 @@ static bool is_plain_name(const char *name) {
 }
 
 static void open_shard(index_reader *self, const char *name) {
-    const char *index = self->archive->path, *slash = strrchr(index, '/');
+    const char *index = self->archive->path;
     shard_list *shards = self->archive->reader;
-    char *path = rl_format("%.*s%s", slash ? (int)(slash + 1 - index) : 0, index, name);
+    char *path = rl_format("%.*s%s", rl_folder_length(index), index, name);
     rl_archive *shard = path ? rl_archive_open_as(path, &rl_safetensors_format) : NULL;
     free(path);
     if (!shard || !RL_PUSH(*shards, shard)) return;

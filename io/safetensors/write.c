@@ -1,10 +1,10 @@
 /* Writing one safetensors file, or shards and their index. */
+#include "io/paths.h"
 #include "io/pieces.h"
 #include "io/printable.h"
 #include "io/replace.h"
 #include "io/safetensors/safetensors.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <jansson.h>
@@ -126,22 +126,25 @@ static void choose_ending(shard_set *set) {
         snprintf(set->ending, sizeof set->ending, "-of-%05d.%d" EXTENSION, set->count, attempt);
 }
 
+typedef struct removal {
+    const char *ending; /* of the set's own shards */
+    bool own;
+} removal;
+
+static void remove_if_shard(const char *path, const char *suffix, void *context) {
+#define DIGITS "[0-9][0-9][0-9][0-9][0-9]"
+    const removal *which = context;
+    bool is_shard = fnmatch("-" DIGITS "-of-" DIGITS EXTENSION, suffix, 0) == 0 ||
+                    fnmatch("-" DIGITS "-of-" DIGITS ".[1-9]" EXTENSION, suffix, 0) == 0;
+    if (is_shard && which->own == (strcmp(suffix + strlen("-00001"), which->ending) == 0))
+        unlink(path);
+}
+
 /* Removes the set's own shards, or else all others of its stem. */
 static void remove_shards(const shard_set *set, bool own) {
-#define DIGITS "[0-9][0-9][0-9][0-9][0-9]"
-    char folder_path[PATH_MAX];
-    snprintf(folder_path, sizeof folder_path, "%.*s.", set->folder_length, set->path);
-    DIR *folder = opendir(folder_path);
-    size_t stem = (size_t)(set->stem_end - set->folder_length);
-    for (const struct dirent *file; folder && (file = readdir(folder));) {
-        if (strncmp(file->d_name, set->path + set->folder_length, stem) != 0) continue;
-        const char *rest = file->d_name + stem;
-        bool is_shard = fnmatch("-" DIGITS "-of-" DIGITS EXTENSION, rest, 0) == 0 ||
-                        fnmatch("-" DIGITS "-of-" DIGITS ".[1-9]" EXTENSION, rest, 0) == 0;
-        if (is_shard && own == (strcmp(rest + strlen("-00001"), set->ending) == 0))
-            unlinkat(dirfd(folder), file->d_name, 0);
-    }
-    if (folder) closedir(folder);
+    char stem[PATH_MAX];
+    snprintf(stem, sizeof stem, "%.*s", set->stem_end, set->path);
+    rl_for_paths_beginning(stem, remove_if_shard, &(removal){set->ending, own});
 }
 
 /* How many tensors the next shard takes: at least one, however large. */
@@ -171,9 +174,7 @@ static json_t *write_shards(const shard_set *set, const rl_named_tensor *tensors
 
 static void write_sharded(const char *path, const rl_named_tensor *tensors, int count,
                           int64_t room) {
-    const char *slash = strrchr(path, '/');
-    shard_set set = {path, slash ? (int)(slash + 1 - path) : 0,
-                     (int)(strlen(path) - strlen(EXTENSION))};
+    shard_set set = {path, rl_folder_length(path), (int)(strlen(path) - strlen(EXTENSION))};
     for (int first = 0; first < count; set.count++)
         first += count_fitting(tensors + first, count - first, room);
     choose_ending(&set);

@@ -2,6 +2,7 @@
  * whoever reads them later. A running TensorBoard never reads a file twice, so a new one follows,
  * whose name sorts last and whose header says what to forget. None is removed: that would stall its
  * reader. */
+#include "base/folders.h"
 #include "io/paths.h"
 #include "io/tensorboard/events.h"
 #include "train/telemetry/log.h"
@@ -25,17 +26,6 @@ static bool encode(FILE *stream, const rl_line *line) {
 
 static bool encode_header(FILE *stream, const rl_line *line) {
     return rl_put_event_header(stream, line->time, line->step);
-}
-
-static int make_folders(char *prefix) {
-    for (char *slash = strchr(prefix + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        struct stat info;
-        *slash = '\0';
-        int error = stat(prefix, &info) == 0 || mkdir(prefix, 0777) == 0 ? 0 : errno;
-        *slash = '/';
-        if (error && error != EEXIST) return error;
-    }
-    return 0;
 }
 
 static int64_t sound_length(rl_run_log *log, FILE *file) {
@@ -75,7 +65,7 @@ static int begin_file(rl_run_log *log, const char *prefix, long long stamp, doub
 static int open_log(rl_run_log *log, double time) {
     char *prefix = rl_format("%s/" FILE_PREFIX, log->path);
     survey found = {log, (long long)time};
-    int error = prefix ? make_folders(prefix) : ENOMEM;
+    int error = prefix ? rl_make_folders_above(prefix, 0777) : ENOMEM;
     if (!error) error = rl_for_paths_beginning(prefix, cut_if_ours, &found);
     if (!error) error = found.error ? found.error : begin_file(log, prefix, found.stamp, time);
     free(prefix);
