@@ -9,7 +9,7 @@ typedef struct row {
     rl_module *module;
     char *path, *shapes; /* `shapes` is NULL until the module has run */
     int64_t parameters;
-    bool has_tied, was_training;
+    bool has_tied;
     int calls_to_come; /* a module that is listed n times shows its nth call in its nth row */
     int64_t hook;
 } row;
@@ -50,7 +50,7 @@ static void count_tensor(table *self, row *owner, const rl_member *member) {
 
 /* Takes over `path`. */
 static void list_rows(table *self, rl_module *module, char *path) {
-    row own = {module, path, .was_training = module->training, .calls_to_come = 1};
+    row own = {module, path, .calls_to_come = 1};
     for (int i = 0; i < self->rows.count; i++)
         own.calls_to_come += self->rows.items[i].module == module;
     for (int i = 0; i < module->members.count; i++)
@@ -100,18 +100,17 @@ static void restore_values(const table *self) {
 
 static void watch_run(table *self, rl_module *root, const reel_tensor *in, int inputs) {
     reel_no_grad();
+    reel_eval_in_scope(rl_handle_of(root));
     reel_use_rng(reel_rng_new(0));
     remember_values(self);
     for (int i = 0; i < self->rows.count; i++) {
         row *r = &self->rows.items[i];
-        r->module->training = false;
         r->hook = reel_on_forward(r->module->object.handle, note_shapes, r);
     }
     reel_tensor out;
     reel_forward_many(rl_handle_of(root), in, inputs, &out, 1);
     for (int i = 0; i < self->rows.count; i++) {
         const row *r = &self->rows.items[i];
-        r->module->training = r->was_training;
         rl_hooks_remove(&r->module->hooks, r->hook);
     }
     restore_values(self);

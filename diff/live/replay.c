@@ -46,7 +46,6 @@ typedef struct call_results {
 
 typedef struct replay {
     const rl_side *side;
-    const rl_anatomy *anatomy;
     const rl_trace *reference;
     RL_LIST(call_results) calls;
     reel_tensor loss; /* of the pass that is being gathered; NULL if there is none */
@@ -57,21 +56,6 @@ static const rl_trace_entry *of_model(const replay *self, rl_role role, int call
     rl_phase phase = role <= RL_ROLE_OUTPUT ? RL_FORWARD : RL_BACKWARD;
     return rl_trace_find(self->reference,
                          &(rl_trace_entry){phase, role, "", rl_index_name(index), call});
-}
-
-/* Each module gets its own mode back, so that a frozen batch norm stays frozen. */
-static void forward_in_eval(const replay *self, const reel_tensor *in, int inputs,
-                            reel_tensor *out) {
-    const rl_anatomy *anatomy = self->anatomy;
-    bool *modes = rl_calloc((size_t)anatomy->parts.count, sizeof *modes);
-    if (!modes) return;
-    for (int i = 0; i < anatomy->parts.count; i++)
-        modes[i] = anatomy->parts.items[i].module->training;
-    reel_eval(self->side->model);
-    reel_forward_many(self->side->model, in, inputs, out, output_count(self->side->model));
-    for (int i = 0; i < anatomy->parts.count; i++)
-        anatomy->parts.items[i].module->training = modes[i];
-    free(modes);
 }
 
 static void replay_call(replay *self, bool in_eval) {
@@ -89,10 +73,8 @@ static void replay_call(replay *self, bool in_eval) {
         inputs = i + 1;
     }
     if (!is_followed) reel_no_grad();
-    if (in_eval)
-        forward_in_eval(self, in, inputs, made.out);
-    else
-        reel_forward_many(self->side->model, in, inputs, made.out, outputs);
+    if (in_eval) reel_eval_in_scope(self->side->model);
+    reel_forward_many(self->side->model, in, inputs, made.out, outputs);
     rl_scope_leave_with(scope, made.out, outputs);
     (void)RL_PUSH(self->calls, made);
 }
@@ -122,8 +104,8 @@ static void finish_pass(replay *self) {
 
 /* One pass may go through several calls. It has met them all once a parameter's gradient is whole.
  */
-void rl_side_replay(const rl_side *side, const rl_anatomy *anatomy, const rl_trace *reference) {
-    replay self = {side, anatomy, reference};
+void rl_side_replay(const rl_side *side, const rl_trace *reference) {
+    replay self = {side, reference};
     for (int i = 0; i < reference->entries.count && reel_ok(); i++) {
         const rl_trace_entry *entry = &reference->entries.items[i];
         if (entry->phase != RL_BACKWARD || entry->role == RL_ROLE_PARAMETER_GRAD)

@@ -67,7 +67,7 @@ static void run_passes(const attempt *self, int64_t step) {
         if (RL_REQUIRE(loss, REEL_ERROR_ARGUMENT, "the function given as .loss returned NULL"))
             rl_side_backward(side, loss);
     } else if (self->reference) {
-        rl_side_replay(side, &self->tracer->anatomy, self->reference->step);
+        rl_side_replay(side, self->reference->step);
     } else {
         rl_side_probe(side, step);
     }

@@ -23,6 +23,6 @@ void rl_side_backward(const rl_side *side, reel_tensor loss);
 /* On .input, with a random gradient. */
 void rl_side_probe(const rl_side *side, int64_t step);
 /* The calls and passes that the reference's model had, with its inputs and output gradients. */
-void rl_side_replay(const rl_side *side, const rl_anatomy *anatomy, const rl_trace *reference);
+void rl_side_replay(const rl_side *side, const rl_trace *reference);
 
 #endif
