@@ -1,6 +1,7 @@
 #include "autograd/params.h"
 
 #include "autograd/leaf.h"
+#include "base/hash.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -29,11 +30,9 @@ reel_params reel_params_new(void) {
     return rl_handle_of(rl_object_new(&rl_params_class, sizeof(rl_params)));
 }
 
-/* FNV-1a, as a key that is never NULL. */
+/* As a key that is never NULL. */
 static const void *hash_of(const char *name) {
-    uint64_t hash = 0xCBF29CE484222325;
-    while (*name) hash = (hash ^ (unsigned char)*name++) * 0x100000001B3;
-    return (const void *)(uintptr_t)(hash | 1);
+    return (const void *)(uintptr_t)(rl_hash_text(RL_HASH_START, name) | 1);
 }
 
 const rl_param *rl_params_named(const rl_params *self, const char *name) {

@@ -1,6 +1,7 @@
 #include "diff/trace.h"
 
 #include "autograd/tensor.h"
+#include "base/hash.h"
 #include "diff/recording.h"
 #include "io/printable.h"
 
@@ -43,15 +44,12 @@ rl_trace *rl_trace_new(int64_t step) {
     return self;
 }
 
-/* FNV-1a. */
 static uint32_t hash_of(const rl_trace_entry *key) {
-    const uint32_t prime = 16777619,
-                   numbers[] = {key->phase, key->role, (uint32_t)key->call, (uint32_t)key->pass};
-    uint32_t hash = 2166136261;
-    for (int i = 0; i < RL_COUNT(numbers); i++) hash = (hash ^ numbers[i]) * prime;
-    for (const char *c = key->module; *c; c++) hash = (hash ^ (uint8_t)*c) * prime;
-    for (const char *c = key->name; *c; c++) hash = (hash ^ (uint8_t)*c) * prime;
-    return hash ^ hash >> 16;
+    const uint32_t numbers[] = {key->phase, key->role, (uint32_t)key->call, (uint32_t)key->pass};
+    uint64_t hash = RL_HASH_START;
+    for (int i = 0; i < RL_COUNT(numbers); i++) hash = rl_hash_number(hash, numbers[i]);
+    hash = rl_hash_text(rl_hash_text(hash, key->module), key->name);
+    return (uint32_t)(hash ^ hash >> 32);
 }
 
 static bool same_identity(const rl_trace_entry *a, const rl_trace_entry *b) {

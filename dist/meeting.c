@@ -1,4 +1,5 @@
 /* Meetings: see world.h. */
+#include "base/hash.h"
 #include "dist/world.h"
 
 #include <inttypes.h>
@@ -17,11 +18,9 @@ typedef struct meeting {
     int64_t minutes[ITEMS];
 } meeting;
 
-/* FNV-1a, kept positive. */
+/* Kept positive. */
 static int64_t hash_of(const char *text) {
-    uint64_t hash = 0xCBF29CE484222325;
-    for (; *text; text++) hash = (hash ^ (uint8_t)*text) * 0x100000001B3;
-    return (int64_t)(hash >> 1);
+    return (int64_t)(rl_hash_text(RL_HASH_START, text) >> 1);
 }
 
 static void let_go_of_early_sender(rl_world *world) {

@@ -1,13 +1,13 @@
 /* The call tree, and the tree of modules. */
+#include "base/hash.h"
 #include "profile/profile.h"
 
 #include <reel/files.h>
 #include <string.h>
 
 const void *rl_key_of(const char *name, int64_t first, int64_t second) {
-    const uint64_t prime = 0x100000001B3, mixer = 0x9E3779B97F4A7C15;
-    uint64_t hash = 0xCBF29CE484222325;
-    for (; *name; name++) hash = (hash ^ (uint8_t)*name) * prime;
+    const uint64_t mixer = 0x9E3779B97F4A7C15;
+    uint64_t hash = rl_hash_text(RL_HASH_START, name);
     hash = (hash ^ hash >> 32 ^ (uint64_t)first) * mixer;
     hash = (hash ^ hash >> 32 ^ (uint64_t)second) * mixer;
     return (const void *)(uintptr_t)(hash ? hash : 1); /* NOLINT(performance-no-int-to-ptr) */
