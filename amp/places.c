@@ -1,5 +1,6 @@
 /* Matches a policy's patterns against the model once, so that no op has to. */
 #include "amp/amp.h"
+#include "base/dotted.h"
 #include "nn/module.h"
 
 #include <fnmatch.h>
@@ -51,7 +52,7 @@ static void visit(const search *self, const rl_module *module, const char *path,
     for (int i = 0; i < module->members.count && reel_ok(); i++) {
         const rl_member *member = &module->members.items[i];
         if (member->kind != RL_CHILD) continue;
-        char *below = rl_format("%s%s%s", path, *path ? "." : "", member->name);
+        char *below = rl_path_below(path, member->name);
         if (below) visit(self, (const rl_module *)member->object, below, covering);
         free(below);
     }

@@ -3,6 +3,7 @@
 
 #include "autograd/leaf.h"
 #include "autograd/state.h"
+#include "base/dotted.h"
 #include "base/index_map.h"
 #include "base/options.h"
 #include "nn/lora.h"
@@ -32,7 +33,7 @@ static void gather_below(const rl_module *module, const char *prefix, unsigned k
         for (int i = 0; i < module->members.count && reel_ok(); i++) {
             const rl_member *member = &module->members.items[i];
             if (member->kind != order[turn]) continue;
-            char *path = rl_format("%s%s%s", prefix, *prefix ? "." : "", member->name);
+            char *path = rl_path_below(prefix, member->name);
             if (!path) return;
             if (member->kind == RL_CHILD)
                 gather_below((const rl_module *)member->object, path, kinds, take, context);

@@ -1,4 +1,5 @@
 /* The model summary: list the modules, watch one run of them, and print a table. */
+#include "base/dotted.h"
 #include "io/file.h"
 #include "nn/layer.h"
 
@@ -63,8 +64,7 @@ static void list_rows(table *self, rl_module *module, char *path) {
     for (int i = 0; i < module->members.count; i++) {
         const rl_member *member = &module->members.items[i];
         if (member->kind == RL_CHILD)
-            list_rows(self, (rl_module *)member->object,
-                      rl_format("%s%s%s", path, *path ? "." : "", member->name));
+            list_rows(self, (rl_module *)member->object, rl_path_below(path, member->name));
     }
 }
 

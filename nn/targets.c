@@ -1,18 +1,15 @@
 #include "nn/targets.h"
 
+#include "base/dotted.h"
 #include "base/name_rules.h"
 
 typedef void (*module_visit)(rl_targets *targets, rl_module *module, const char *path);
-
-static char *joined(const char *path, const char *name, const char *suffix) {
-    return rl_format("%s%s%s%s", path, *path ? "." : "", name, suffix);
-}
 
 static void walk(rl_targets *targets, rl_module *module, const char *path, module_visit visit) {
     visit(targets, module, path);
     for (int i = 0; i < module->members.count && reel_ok(); i++) {
         const rl_member *member = &module->members.items[i];
-        char *below = member->kind == RL_CHILD ? joined(path, member->name, "") : NULL;
+        char *below = member->kind == RL_CHILD ? rl_path_below(path, member->name) : NULL;
         if (below) walk(targets, (rl_module *)member->object, below, visit);
         free(below);
     }
@@ -25,8 +22,9 @@ static void add_targets(rl_targets *targets, rl_module *module, const char *path
         const char *name = module->projections[i].name;
         if (!RL_PUSH(*targets, (rl_target){module, &module->projections[i]})) return;
         rl_target *target = &targets->items[targets->count - 1];
-        target->path = name ? joined(path, name, "") : rl_format("%s", path);
-        target->prefix = name ? joined(path, name, "_") : joined(path, "", "");
+        target->path = name ? rl_path_below(path, name) : rl_format("%s", path);
+        target->prefix =
+            name && target->path ? rl_format("%s_", target->path) : rl_path_below(path, "");
     }
 }
 
@@ -43,7 +41,7 @@ static void note_ties(rl_targets *targets, rl_module *module, const char *path) 
         for (int j = 0; j < targets->count; j++) {
             rl_target *target = &targets->items[j];
             if (target->projection->weight == member->object->handle && !target->tied_to)
-                target->tied_to = joined(path, member->name, "");
+                target->tied_to = rl_path_below(path, member->name);
         }
     }
 }

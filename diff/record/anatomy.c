@@ -1,17 +1,15 @@
 #include "diff/record/anatomy.h"
 
-#include <inttypes.h>
+#include "base/dotted.h"
 
-static char *path_below(const char *path, const char *name) {
-    return rl_format("%s%s%s", path, *path ? "." : "", name);
-}
+#include <inttypes.h>
 
 static bool is_chosen(rl_diff_names *names, const char *path) {
     return path && (!names || rl_diff_is_chosen(names, path, NULL));
 }
 
 static void add_tensor(rl_anatomy *self, rl_diff_names *names, int part, const rl_member *member) {
-    char *path = path_below(self->parts.items[part].path, member->name);
+    char *path = rl_path_below(self->parts.items[part].path, member->name);
     rl_part_tensor added = {part, rl_format("%s", member->name), (rl_tensor *)member->object,
                             member->kind == RL_BUFFER ? RL_ROLE_BUFFER : RL_ROLE_PARAMETER,
                             is_chosen(names, path)};
@@ -37,7 +35,8 @@ static void add_part(rl_anatomy *self, rl_diff_names *names, rl_module *module, 
             if (member->kind != order[turn] || rl_index_find(&self->place_of, member->object) >= 0)
                 continue;
             if (member->kind == RL_CHILD)
-                add_part(self, names, (rl_module *)member->object, path_below(path, member->name));
+                add_part(self, names, (rl_module *)member->object,
+                         rl_path_below(path, member->name));
             else
                 add_tensor(self, names, part, member);
         }
@@ -57,7 +56,7 @@ char *rl_anatomy_newcomer(const rl_anatomy *anatomy) {
         for (int j = 0; j < part->module->members.count; j++) {
             const rl_member *member = &part->module->members.items[j];
             if (rl_index_find(&anatomy->place_of, member->object) < 0)
-                return path_below(part->path, member->name);
+                return rl_path_below(part->path, member->name);
         }
     }
     return NULL;

@@ -1,5 +1,6 @@
 /* What a recorded run was given, for a second run to begin from. */
 #include "autograd/scope.h"
+#include "base/dotted.h"
 #include "diff/recording.h"
 
 #include <inttypes.h>
@@ -12,7 +13,7 @@ reel_params reel_recorded_weights(const char *path) {
     for (int i = 0; first && i < first->entries.count && reel_ok(); i++) {
         const rl_trace_entry *entry = &first->entries.items[i];
         if (entry->phase != RL_START || entry->role == RL_ROLE_OPTIMIZER_STATE) continue;
-        char *name = rl_format("%s%s%s", entry->module, *entry->module ? "." : "", entry->name);
+        char *name = rl_path_below(entry->module, entry->name);
         reel_params_add(all, name, rl_trace_value(first, entry));
         free(name);
     }
