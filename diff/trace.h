@@ -21,6 +21,9 @@ typedef enum rl_role {
     RL_ROLES
 } rl_role;
 
+/* Whether it passes through a call, rather than belonging to a parameter or a buffer. */
+static inline bool rl_diff_is_of_call(rl_role role) { return role < RL_ROLE_PARAMETER_GRAD; }
+
 /* As files spell them: "forward", "input_grad". */
 const char *rl_phase_name(rl_phase phase);
 const char *rl_role_name(rl_role role);
@@ -71,6 +74,15 @@ bool rl_trace_add(rl_trace *trace, const rl_trace_entry *entry);
 const rl_trace_entry *rl_trace_find(const rl_trace *trace, const rl_trace_entry *key);
 /* The entry's values on the CPU, not to be written to. The current scope holds them. */
 reel_tensor rl_trace_value(const rl_trace *trace, const rl_trace_entry *entry);
+
+/* The path that rules and patterns see: the module's for what a call takes and gives, and otherwise
+ * the tensor's, since a rule may move that to another module. Release with free. */
+char *rl_trace_path_of(const rl_trace_entry *entry);
+/* "exp_avg" for the optimizer's "weight.exp_avg"; otherwise "". */
+const char *rl_trace_state_of(const rl_trace_entry *entry);
+/* The entry as it would be at another such path. Call rl_trace_key_free whatever the outcome. */
+bool rl_trace_key_at(const rl_trace_entry *entry, const char *path, rl_trace_entry *key);
+void rl_trace_key_free(const rl_trace_entry *key);
 
 /* The module whose own code made the entry's values, as the length of a prefix of entry->module.
  * That is the module itself, except that an input or an output's gradient comes from its caller:

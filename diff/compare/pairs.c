@@ -6,36 +6,18 @@
 #include <reel/ops.h>
 #include <string.h>
 
-static const char *state_of(const rl_trace_entry *entry) {
-    const char *dot = entry->role == RL_ROLE_OPTIMIZER_STATE ? strchr(entry->name, '.') : NULL;
-    return dot ? dot + 1 : "";
-}
-
-static char *path_of(const rl_trace_entry *entry) {
-    if (rl_diff_is_of_call(entry->role)) return rl_format("%s", entry->module);
-    int length = (int)(*state_of(entry) ? strcspn(entry->name, ".") : strlen(entry->name));
-    return rl_format("%s%s%.*s", entry->module, *entry->module ? "." : "", length, entry->name);
-}
-
 /* The entry of B that is like `entry` but for its path. */
 static const rl_trace_entry *find_at(const rl_trace *b, const rl_trace_entry *entry,
                                      const char *path) {
-    rl_trace_entry key = *entry;
-    key.module = path;
-    if (rl_diff_is_of_call(entry->role)) return rl_trace_find(b, &key);
-    const char *dot = strrchr(path, '.'), *state = state_of(entry);
-    char *module = rl_format("%.*s", dot ? (int)(dot - path) : 0, path);
-    char *name = rl_format("%s%s%s", dot ? dot + 1 : path, *state ? "." : "", state);
-    key.module = module;
-    key.name = name;
-    const rl_trace_entry *found = module && name ? rl_trace_find(b, &key) : NULL;
-    free(module);
-    free(name);
+    rl_trace_entry key;
+    const rl_trace_entry *found =
+        rl_trace_key_at(entry, path, &key) ? rl_trace_find(b, &key) : NULL;
+    rl_trace_key_free(&key);
     return found;
 }
 
 static rl_diff_pair pair_of(rl_diff_pairs *self, const rl_trace_entry *entry) {
-    rl_diff_pair pair = {{entry}, path_of(entry), state_of(entry)};
+    rl_diff_pair pair = {{entry}, rl_trace_path_of(entry), rl_trace_state_of(entry)};
     char *in_b = pair.path ? rl_diff_name_in_b(self->diff, pair.path) : NULL;
     if (in_b) pair.entries[RL_DIFF_B] = find_at(self->sides[RL_DIFF_B].trace, entry, in_b);
     pair.is_chosen = rl_diff_is_chosen(&self->diff->names, pair.path, in_b);
@@ -67,7 +49,7 @@ void rl_diff_pair_up(rl_diff_pairs *pairs) {
     for (int i = 0; reel_ok() && i < b->entries.count; i++) {
         if (takers[i]) continue;
         const rl_trace_entry *entry = &b->entries.items[i];
-        rl_diff_pair pair = {{NULL, entry}, path_of(entry), state_of(entry)};
+        rl_diff_pair pair = {{NULL, entry}, rl_trace_path_of(entry), rl_trace_state_of(entry)};
         pair.is_chosen = rl_diff_is_chosen(&pairs->diff->names, NULL, pair.path);
         add(pairs, pair);
     }

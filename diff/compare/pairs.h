@@ -26,9 +26,6 @@ static inline bool rl_diff_is_whole(const rl_diff_pair *pair) {
     return pair->entries[RL_DIFF_A] && pair->entries[RL_DIFF_B];
 }
 
-/* Whether it passes through a call, rather than belonging to a parameter or a buffer. */
-static inline bool rl_diff_is_of_call(rl_role role) { return role < RL_ROLE_PARAMETER_GRAD; }
-
 /* Fills the list. Call rl_diff_pairs_free whatever the outcome. */
 void rl_diff_pair_up(rl_diff_pairs *pairs);
 void rl_diff_pairs_free(rl_diff_pairs *pairs);

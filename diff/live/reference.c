@@ -13,41 +13,29 @@ static void add_as(rl_reference *self, rl_reference_source source, const char *m
     key.name = name;
     key.value = NULL;
     /* The comparison says so if the rules give two entries one name. */
-    if (module && name && !rl_trace_find(self->renamed, &key) && RL_PUSH(self->sources, source))
+    if (!rl_trace_find(self->renamed, &key) && RL_PUSH(self->sources, source))
         rl_trace_add(self->renamed, &key);
 }
 
-/* The rules may move a tensor to another module, so its name is part of the path that they see. */
-static void add_tensor(rl_reference *self, rl_diff *diff, rl_reference_source source) {
+static void add_renamed(rl_reference *self, rl_diff *diff, rl_reference_source source) {
     const rl_trace_entry *entry = source.entry;
-    int length = (int)(entry->role == RL_ROLE_OPTIMIZER_STATE ? strcspn(entry->name, ".")
-                                                              : strlen(entry->name));
-    char *in_a =
-        rl_format("%s%s%.*s", entry->module, *entry->module ? "." : "", length, entry->name);
-    char *in_b = in_a ? rl_diff_name_in_b(diff, in_a) : NULL;
+    char *in_a = rl_trace_path_of(entry), *in_b = in_a ? rl_diff_name_in_b(diff, in_a) : NULL;
     if (in_b) {
-        source.is_transposed = entry->shape.rank == 2 && rl_diff_is_transposed(diff, in_a, in_b);
-        char *dot = strrchr(in_b, '.');
-        char *name = rl_format("%s%s", dot ? dot + 1 : in_b, entry->name + length);
-        *(dot ? dot : in_b) = '\0';
-        add_as(self, source, in_b, name);
-        free(name);
+        source.is_transposed = !rl_diff_is_of_call(entry->role) && entry->shape.rank == 2 &&
+                               rl_diff_is_transposed(diff, in_a, in_b);
+        rl_trace_entry key;
+        if (rl_trace_key_at(entry, in_b, &key)) add_as(self, source, key.module, key.name);
+        rl_trace_key_free(&key);
     }
     free(in_b);
     free(in_a);
 }
 
 static void add(rl_reference *self, rl_diff *diff, rl_reference_source source) {
-    const rl_trace_entry *entry = source.entry;
-    if (!diff) {
-        add_as(self, source, entry->module, entry->name);
-    } else if (entry->role >= RL_ROLE_PARAMETER_GRAD) {
-        add_tensor(self, diff, source);
-    } else {
-        char *module = rl_diff_name_in_b(diff, entry->module);
-        add_as(self, source, module, entry->name);
-        free(module);
-    }
+    if (diff)
+        add_renamed(self, diff, source);
+    else
+        add_as(self, source, source.entry->module, source.entry->name);
 }
 
 bool rl_reference_read(rl_diff *diff, rl_diff_side side, rl_reference *reference) {
