@@ -1,4 +1,5 @@
 /* Folding adapters into their weights. */
+#include "autograd/finite.h"
 #include "autograd/leaf.h"
 #include "autograd/ops/op.h"
 #include "autograd/ops/tensor/quantized.h"
@@ -24,8 +25,7 @@ static reel_tensor sum_of(const rl_projection *base) {
 
 static reel_tensor plain_replacement(reel_tensor weight, reel_tensor sum, const char *name) {
     sum = rl_replacement_for(weight, rl_in_dtype(sum, reel_dtype_of(weight)));
-    RL_REQUIRE(reel_item(reel_all(reel_isfinite(sum), REEL_ALL_AXES, false)) > 0,
-               REEL_ERROR_NUMERIC, "%s is not finite", name);
+    RL_REQUIRE(rl_all_finite(sum), REEL_ERROR_NUMERIC, "%s is not finite", name);
     return sum;
 }
 

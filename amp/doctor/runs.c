@@ -2,6 +2,7 @@
  * listener notices; and all that a run changes is put back after it. */
 #include "amp/doctor/doctor.h"
 #include "autograd/anomaly/anomaly.h"
+#include "autograd/finite.h"
 #include "nn/module.h"
 
 #include <math.h>

@@ -4,9 +4,6 @@
 
 #include "autograd/observer.h"
 
-/* Whether no element is NaN or infinite. So it is for NULL and for integers, and after an error. */
-bool rl_all_finite(reel_tensor x);
-
 /* "+inf at [1, 3] of f16[4, 8]", for the first element that `bad`, of x's shape, marks. */
 typedef struct rl_spot {
     char text[400];

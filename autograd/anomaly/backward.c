@@ -1,6 +1,7 @@
 /* Judging a gradient rule. No gradient is NaN or infinite on purpose, but a loss scale is meant to
  * overflow now and then. */
 #include "autograd/anomaly/anomaly.h"
+#include "autograd/finite.h"
 
 #include <reel/ops.h>
 

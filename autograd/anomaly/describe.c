@@ -1,19 +1,10 @@
 /* The words for a bad element, and for the input that holds it. */
 #include "autograd/anomaly/anomaly.h"
+#include "autograd/finite.h"
 #include "autograd/state.h"
 
 #include <math.h>
 #include <reel/ops.h>
-
-bool rl_all_finite(reel_tensor x) {
-    if (!x || !reel_ok() || !reel_dtype_is_float(reel_dtype_of(x))) return true;
-    const rl_storage *storage = rl_array_of(x)->storage;
-    if (storage->is_constant && isfinite(storage->constant.real)) return true;
-    reel_scope scope = rl_scope_enter();
-    bool finite = reel_item(reel_all(reel_isfinite(x), REEL_ALL_AXES, false)) != 0;
-    rl_scope_leave(scope);
-    return finite;
-}
 
 static reel_shape place_in(reel_shape shape, int64_t index) {
     reel_shape place = shape;

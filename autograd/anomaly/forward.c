@@ -1,6 +1,7 @@
 /* Judging an op's forward. Any NaN is an anomaly. An infinity may be a mask or a bound, so it is
  * one only where it is made, or where it can have no such meaning. */
 #include "autograd/anomaly/anomaly.h"
+#include "autograd/finite.h"
 
 #include <math.h>
 #include <reel/ops.h>

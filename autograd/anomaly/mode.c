@@ -1,5 +1,6 @@
 /* Anomaly mode's observer: which ops it judges, and when it stops the run. */
 #include "autograd/anomaly/anomaly.h"
+#include "autograd/finite.h"
 #include "base/environment.h"
 
 #include <reel/anomaly.h>

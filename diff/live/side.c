@@ -1,6 +1,7 @@
 #include "diff/live/side.h"
 
 #include "amp/amp.h"
+#include "autograd/finite.h"
 #include "diff/record/tracer.h"
 #include "nn/module.h"
 
@@ -74,20 +75,12 @@ static void run_passes(const attempt *self, int64_t step) {
     rl_scope_leave(scope);
 }
 
-static bool is_finite(reel_tensor x) {
-    reel_scope scope = rl_scope_enter_plain(rl_cpu());
-    bool finite = !reel_dtype_is_float(reel_dtype_of(x)) ||
-                  reel_item(reel_sum(reel_mul(x, reel_scalar(0)), REEL_ALL_AXES, false)) == 0;
-    rl_scope_leave(scope);
-    return finite;
-}
-
 /* No loss scale helps if the model's output is at fault. */
 static bool has_overflowed(const rl_trace *trace) {
     for (int i = 0; i < trace->entries.count; i++) {
         const rl_trace_entry *entry = &trace->entries.items[i];
         bool is_result = entry->role == RL_ROLE_OUTPUT && !*entry->module;
-        if ((is_result || entry->phase == RL_BACKWARD) && !is_finite(entry->value))
+        if ((is_result || entry->phase == RL_BACKWARD) && !rl_all_finite(entry->value))
             return !is_result;
     }
     return false;
