@@ -8,7 +8,7 @@ target_link_libraries(example_support PUBLIC reel::reel)
 add_executable(fashion_mnist fashion_mnist.c)
 target_link_libraries(fashion_mnist PRIVATE example_support)
 
-add_library(example_files STATIC model_folder.c text.c)
+add_library(example_files STATIC model_folder.c text.c whole_file.c)
 target_link_libraries(example_files PUBLIC example_support deps::Jansson)
 
 add_library(gpt_support STATIC gpt_model.c gpt_training.c)

@@ -5,7 +5,7 @@
 #include "gpt2_folder.h"
 #include "gpt_training.h"
 #include "model_folder.h"
-#include "text.h"
+#include "whole_file.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

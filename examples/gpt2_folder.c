@@ -1,7 +1,7 @@
 #include "gpt2_folder.h"
 
 #include "model_folder.h"
-#include "text.h"
+#include "whole_file.h"
 
 #include <stdlib.h>
 

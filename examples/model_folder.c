@@ -1,7 +1,7 @@
 #include "model_folder.h"
 
 #include "json_object.h"
-#include "text.h"
+#include "whole_file.h"
 
 #include <errno.h>
 #include <stdlib.h>

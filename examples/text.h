@@ -5,10 +5,6 @@
 
 #include <reel/reel.h>
 
-/* Release with free. NULL on failure. */
-void *read_whole_file(const char *path, int64_t *length);
-int64_t checksum_of(const void *bytes, int64_t length);
-
 typedef struct text {
     reel_tensor tokens; /* u8, on the default device */
     int64_t length, checksum;

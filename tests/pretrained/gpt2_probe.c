@@ -1,7 +1,7 @@
 /* Usage: gpt2_probe FOLDER TEXT TOKENS_FILE [LOGITS_FILE]
  * Writes what the GPT-2 example makes of a text, for test_gpt2.py to compare. */
 #include "examples/gpt2_folder.h"
-#include "examples/text.h"
+#include "examples/whole_file.h"
 
 #include <stdlib.h>
 
