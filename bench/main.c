@@ -221,6 +221,7 @@ static void serve(request *asked) {
 int main(int argc, char **argv) {
     request asked = parse_request(argc, argv);
     reel_scope all = reel_scope_open();
-    if (reel_join_world() == REEL_OK) serve(&asked);
+    reel_join_world();
+    if (reel_ok()) serve(&asked);
     return reel_scope_close(all) != REEL_OK;
 }

@@ -11,9 +11,17 @@ static void after_transport(rl_world *world, const rl_stashed_error *before) {
     rl_restore_error(before);
 }
 
+bool rl_check_mpi_running(rl_world *world, const char *call) {
+    if (world->mpi.is_running()) return true;
+    reel_fail(REEL_ERROR_RANKS,
+              "%s: MPI has been finalised: close the scope of reel_join_world first", call);
+    world->broken = true;
+    return false;
+}
+
 void rl_start(rl_channel *channel, rl_collective collective, const char *what) {
     rl_world *world = rl_world_now();
-    if (world->broken || collective.count == 0) return;
+    if (world->broken || collective.count == 0 || !rl_check_mpi_running(world, what)) return;
     RL_SPAN(RL_SPAN_COLLECTIVE, "start_collective");
     rl_stashed_error before;
     rl_stash_error(&before);
@@ -24,7 +32,7 @@ void rl_start(rl_channel *channel, rl_collective collective, const char *what) {
 
 int64_t rl_finished(rl_channel *channel) {
     rl_world *world = rl_world_now();
-    if (world->broken) return 0;
+    if (world->broken || !rl_check_mpi_running(world, "waiting for the ranks")) return 0;
     RL_SPAN(RL_SPAN_COLLECTIVE, "poll_collectives"); /* which is when MPI moves data */
     rl_stashed_error before;
     rl_stash_error(&before);

@@ -116,6 +116,7 @@ reel_status reel_data_parallel_with(reel_module model, reel_optim optim,
     rl_optim *found = rl_use(optim, &rl_optim_class);
     reel_scope scope = rl_scope_enter_plain(NULL);
     if (check_options(found, &chosen) && model) rl_module_use(model);
+    rl_warn_if_unjoined("data_parallel");
     if (rl_world_now()) join_ranks(model, found, &chosen);
     return rl_scope_leave(scope);
 }

@@ -24,6 +24,8 @@ static launcher find_launcher(void) {
     return (launcher){NULL, 1};
 }
 
+long rl_launched_tasks(void) { return find_launcher().tasks; }
+
 static bool refuse(launcher found, const char *reason, const char *detail) {
     if (found.tasks > 1)
         reel_fail(REEL_ERROR_RANKS,

@@ -7,6 +7,9 @@
 /* Fills world->mpi. Returns false, with no error, if the process is alone. */
 bool rl_open_mpi(rl_world *world, const void *communicator);
 
+/* How many tasks a launcher says that it started, or 1. */
+long rl_launched_tasks(void);
+
 /* Loads the MPI module but does not start MPI. Writes its version, or else why it cannot. */
 bool rl_describe_mpi(char *text, size_t size);
 

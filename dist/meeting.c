@@ -115,12 +115,7 @@ static bool deal_with_trouble(const meeting *self) {
 static bool hold(meeting *self) {
     if (!self->world) return reel_ok();
     RL_SPAN(RL_SPAN_COLLECTIVE, "meeting");
-    if (!self->world->broken && !self->world->mpi.is_running()) {
-        reel_fail(REEL_ERROR_RANKS,
-                  "%s: MPI has been finalised: close the scope of reel_join_world first",
-                  self->call);
-        self->world->broken = true;
-    }
+    if (!self->world->broken) rl_check_mpi_running(self->world, self->call);
     while (!self->world->broken) {
         take_minutes(self);
         if (self->world->broken) break;

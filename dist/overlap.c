@@ -15,7 +15,7 @@ static bool is_joined(const rl_exchange *self) {
 bool rl_check_joined(const rl_exchange *exchange) {
     if (is_joined(exchange)) return true;
     reel_fail(REEL_ERROR_RANKS, "the optimizer is data parallel, but its world has been left, or "
-                                "belongs to another thread");
+                                "belongs to another thread: keep the world with reel_retain");
     return false;
 }
 

@@ -9,6 +9,7 @@
 /* MPI is the process's, so there is one. */
 static rl_world world;
 static atomic_bool joined;
+static _Thread_local reel_world own_world; /* stale once it is left */
 
 int reel_world_size(void) { return rl_this_process.among_others ? world.ranks.size : 1; }
 int reel_world_rank(void) { return rl_this_process.rank; }
@@ -118,19 +119,39 @@ static double read_timeout(double given) {
     return seconds;
 }
 
-reel_status reel_join_world_with(const reel_world_options *options) {
-    static const rl_class membership_class = {"membership of a world", leave};
+static reel_world join_again(const void *communicator) {
+    rl_object *membership = reel_is_live(own_world) ? rl_lookup(own_world, NULL) : NULL;
+    bool is_same = rl_world_now() ? world.mpi.is_congruent(communicator) : !communicator;
+    if (RL_REQUIRE(membership && is_same, REEL_ERROR_ARGUMENT,
+                   "this process has joined a world already, %s",
+                   membership ? "of other ranks" : "on another thread or with an error"))
+        rl_scope_hold(membership);
+    return rl_handle_of(membership);
+}
+
+reel_world reel_join_world_with(const reel_world_options *options) {
+    static const rl_class membership_class = {"world", leave};
     RL_READ_OPTIONS(reel_world_options, chosen, REEL_WORLD_DEFAULTS_, options);
     double timeout = read_timeout(chosen.timeout);
-    if (!reel_ok() || !RL_REQUIRE(!atomic_exchange(&joined, true), REEL_ERROR_ARGUMENT,
-                                  "this process has joined a world already"))
-        return reel_error_status();
+    if (!reel_ok()) return rl_invalid;
+    if (atomic_exchange(&joined, true)) return join_again(chosen.communicator);
     world = (rl_world){.timeout = timeout, .number = world.number + 1};
-    if (!rl_object_new(&membership_class, sizeof(rl_object)))
+    rl_object *made = rl_object_new(&membership_class, sizeof(rl_object));
+    if (!made)
         joined = false;
     else if (rl_open_mpi(&world, chosen.communicator))
         enter();
-    return reel_error_status();
+    if (reel_ok()) own_world = made->handle;
+    return rl_handle_of(made);
+}
+
+void rl_warn_if_unjoined(const char *call) {
+    static atomic_bool warned;
+    if (!joined && rl_launched_tasks() > 1 && !atomic_exchange(&warned, true))
+        rl_log(REEL_LOG_WARNING,
+               "%s: this is one of %ld launched tasks, but it has joined no world, so it trains "
+               "alone: call reel_join_world first",
+               call, rl_launched_tasks());
 }
 
 RL_DEFINE_DEFAULTS(reel_world_defaults, reel_world_options, REEL_WORLD_DEFAULTS_)

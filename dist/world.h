@@ -55,6 +55,11 @@ typedef struct rl_world {
 /* NULL unless the calling thread has joined other ranks. */
 static inline rl_world *rl_world_now(void) { return (rl_world *)rl_other_ranks; }
 
+/* Once, if a launcher started several tasks and this one has not joined them. */
+void rl_warn_if_unjoined(const char *call);
+/* False, and the world is broken, if the program has finalised MPI. */
+bool rl_check_mpi_running(rl_world *world, const char *call);
+
 typedef enum rl_meeting_kind {
     RL_IN_PASSING,
     /* After a failure, ranks skip different calls. Here each waits until all have arrived, so they

@@ -15,7 +15,8 @@ double seconds_now(void) {
 
 void begin_run(const flags *given) {
     began_at = seconds_now();
-    if (reel_join_world(.timeout = given->timeout) != REEL_OK) return;
+    reel_join_world(.timeout = given->timeout);
+    if (!reel_ok()) return;
     choice = reel_choose(.device = given->device,
                          .precision = given->master_weights ? given->precision : "bf16",
                          .checkpoint = given->checkpoint);

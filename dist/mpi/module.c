@@ -63,6 +63,13 @@ static bool is_running(void) {
     return MPI_Finalized(&finalised) == MPI_SUCCESS && !finalised;
 }
 
+static bool is_congruent(const void *communicator) {
+    MPI_Comm given = communicator ? *(const MPI_Comm *)communicator : MPI_COMM_WORLD;
+    int likeness = MPI_UNEQUAL;
+    if (is_running() && given != MPI_COMM_NULL) MPI_Comm_compare(everyone, given, &likeness);
+    return likeness == MPI_CONGRUENT;
+}
+
 static void abort_job(int status) { MPI_Abort(everyone, status); }
 
 static void close_mpi(void) {
@@ -124,6 +131,7 @@ bool reel_module_open_mpi(rl_mpi *mpi, size_t size, const void *communicator,
                     .hear = hear,
                     .pass_note = pass_note,
                     .take_notes = take_notes,
+                    .is_congruent = is_congruent,
                     .is_running = is_running,
                     .abort_job = abort_job,
                     .close = close_mpi};

@@ -23,6 +23,8 @@ typedef struct rl_mpi {
     /* Around the ring of ranks: to the next one; and the latest from the one before, if any. */
     void (*pass_note)(rl_note note);
     void (*take_notes)(rl_note *latest);
+    /* Whether an MPI_Comm, or for NULL MPI_COMM_WORLD, has these ranks in this order. */
+    bool (*is_congruent)(const void *communicator);
     bool (*is_running)(void); /* false if the program has finalised MPI */
     void (*abort_job)(int status);
     /* Collective, and without a deadline. It finalises MPI if the module started it. */

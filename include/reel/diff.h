@@ -19,17 +19,20 @@ typedef enum reel_diff_mode {
 enum { REEL_DIFF_AUTO = -1 };
 
 /* The options of every comparison. Lists are separated by spaces, and NULL means none.
- *   precision  the coarsest format that a side computed in; REEL_AUTO takes it from the sides
- *   rtol, atol an element passes if |a - b| <= rtol (|a| + rms(A)) + atol. With REEL_DIFF_AUTO,
- * rtol follows the precision for runs, and is 0 for other files unless .precision is given.
- *   include, exclude
- *              shell patterns for paths on either side; a module's covers all within it
- *   transpose  the same, for the matrices that one side holds transposed
- *   rename     rules A=B, as in "blocks.*=layer* fc1=mlp.c_fc". Wherever a name of A has those
- * whole parts, the first rule that fits replaces them. A * stands for any text within a part, a
- * leading ^ for the start of the name, and a side may be empty: "^=model" adds a prefix. map_file
- * more of both, one to a line: "A = B" or "transpose PATTERN" steps      of recordings: only this
- * many, from the first; REEL_DIFF_AUTO for all */
+ *
+ * .precision is the coarsest format that a side computed in; REEL_AUTO takes it from the sides. An
+ * element passes if |a - b| <= rtol (|a| + rms(A)) + atol. With REEL_DIFF_AUTO, rtol follows the
+ * precision for runs, and is 0 for other files unless .precision is given.
+ *
+ * .include, .exclude and .transpose are shell patterns for paths on either side, the last for the
+ * matrices that one side holds transposed. One that matches a module covers all within it.
+ *
+ * .rename has rules A=B, as in "blocks.*=layer* fc1=mlp.c_fc". Wherever a name of A has those whole
+ * parts, the first rule that fits replaces them. A * stands for any text within a part, a leading ^
+ * for the start of the name, and a side may be empty: "^=model" adds a prefix. .map_file has more,
+ * one to a line: "A = B" or "transpose PATTERN".
+ *
+ * .steps keeps to so many of a recording's, from the first; REEL_DIFF_AUTO is all. */
 #define REEL_DIFF_FIELDS_                                          \
     reel_diff_mode mode;                                           \
     reel_dtype precision;                                          \

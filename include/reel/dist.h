@@ -16,6 +16,8 @@ REEL_BEGIN_DECLS
 
 enum { REEL_EXIT_DEADLINE = 124 };
 
+REEL_HANDLE(reel_world);
+
 typedef struct reel_world_options {
     size_t struct_size;
     /* Seconds that any wait for other ranks may take. After that the rank says what it waited for,
@@ -23,17 +25,25 @@ typedef struct reel_world_options {
      * it. */
     double timeout;
     /* The address of your own MPI_Comm. Reel works on a duplicate, and leaves MPI to you. */
+#ifdef MPI_VERSION
+    const MPI_Comm *communicator;
+#else
     const void *communicator;
+#endif
 } reel_world_options;
 #define REEL_WORLD_DEFAULTS_() .timeout = 600,
 
-/* Joins the other ranks, until the current scope closes. Call it first: from then on "auto" and
- * "cuda" mean this rank's GPU, the ranks of a host divide its cores, and only rank 0 logs what is
- * not an error. It starts MPI only under a launcher, and ends it only if it started it. It fails if
- * MPI does not connect all the launcher's tasks. */
+/* Joins the other ranks, for as long as the result lives: until the current scope closes, unless
+ * you retain it. Call it first: from then on "auto" and "cuda" mean this rank's GPU, the ranks of a
+ * host divide its cores, and only rank 0 logs what is not an error. It starts MPI only under a
+ * launcher, and ends it only if it started it. It fails if MPI does not connect all the launcher's
+ * tasks.
+ *
+ * A process is in one world at a time. If the thread joins the same ranks again, it gets that
+ * world, whose timeout stays. The thread that joined must be the last to let go of it. */
 #define reel_join_world(...) \
     REEL_CALL0_(reel_join_world_with, reel_world_options, REEL_WORLD_DEFAULTS_, __VA_ARGS__)
-REEL_API reel_status reel_join_world_with(const reel_world_options *options);
+REEL_API reel_world reel_join_world_with(const reel_world_options *options);
 REEL_API void reel_world_defaults(reel_world_options *options, size_t size);
 
 /* 1, 0 and 0 outside a world. The last counts among the ranks of this host. */

@@ -47,6 +47,27 @@ static void another_world_may_follow(void **state) {
     expect_world(MPI_COMM_SELF, 1, 0, process);
 }
 
+static reel_world join_and_retain(MPI_Comm communicator) {
+    reel_scope init = reel_scope_open();
+    reel_world world = reel_join_world(.communicator = &communicator);
+    reel_retain(world);
+    reel_scope_close(init);
+    return world;
+}
+
+static void a_world_lasts_until_its_last_holder_lets_go(void **state) {
+    (void)state;
+    reel_world first = join_and_retain(MPI_COMM_WORLD), second = join_and_retain(MPI_COMM_WORLD);
+    assert_ptr_equal(first, second);
+    join_and_retain(MPI_COMM_SELF);
+    assert_error(REEL_ERROR_ARGUMENT, "joined a world already, of other ranks");
+    reel_release(first);
+    assert_true(reel_sum_over_ranks(process) == 6);
+    reel_release(second);
+    assert_int_equal(reel_world_size(), 1);
+    assert_ok();
+}
+
 /* Only process 0 sends the bucket early, so the others start it as the world breaks. */
 static void a_broken_world_leaves_nothing_in_flight(void **state) {
     (void)state;
@@ -87,7 +108,7 @@ static void a_null_communicator_is_refused(void **state) {
 static void mpi_that_the_program_started_is_left_running(void **state) {
     (void)state;
     reel_scope scope = reel_scope_open();
-    assert_int_equal(reel_join_world(), REEL_OK);
+    assert_true(reel_is_live(reel_join_world()));
     assert_true(reel_sum_over_ranks(process) == 6);
     reel_scope_close(scope);
     int finalized = 1, sum = 0;
@@ -106,6 +127,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(two_worlds_train_side_by_side),
         cmocka_unit_test(another_world_may_follow),
+        cmocka_unit_test(a_world_lasts_until_its_last_holder_lets_go),
         cmocka_unit_test(a_broken_world_leaves_nothing_in_flight),
         cmocka_unit_test(a_null_communicator_is_refused),
         cmocka_unit_test(mpi_that_the_program_started_is_left_running),

@@ -163,7 +163,8 @@ TEST(all_ranks_recover_together) {
 static int be_a_rank(void) {
     setenv("CMOCKA_TEST_ABORT", "1", 1); /* or the others would be left waiting */
     reel_scope all = reel_scope_open();
-    if (reel_join_world(.timeout = 120) != REEL_OK || run_faults() != 0) return 1;
+    reel_join_world(.timeout = 120);
+    if (!reel_ok() || run_faults() != 0) return 1;
     fprintf(stderr, "recovered, %s\n", reel_world_size() > 1 ? "among others" : "alone");
     return reel_scope_close(all) != REEL_OK;
 }

@@ -104,7 +104,8 @@ int main(int argc, char **argv) {
     setenv("CMOCKA_TEST_ABORT", "1", 1);
     is_recording = strcmp(argv[1], "record") == 0;
     reel_scope all = reel_scope_open();
-    if (!is_recording && reel_join_world(.timeout = 120) != REEL_OK) return 1;
+    if (!is_recording) reel_join_world(.timeout = 120);
+    if (!reel_ok()) return 1;
     if (RANK > 0 && !freopen("/dev/null", "w", stdout)) return 1;
     int failures = 0, chosen = 0;
     for (size_t i = 0; i < sizeof suites / sizeof *suites; i++) {
