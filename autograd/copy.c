@@ -4,6 +4,7 @@
 #include "autograd/tape.h"
 
 #include <math.h>
+#include <reel/ops.h>
 #include <string.h>
 
 static bool host_view(const void *data, reel_shape shape, reel_dtype dtype, const int64_t *strides,
@@ -60,6 +61,40 @@ reel_status reel_copy_out(reel_tensor x, void *data, reel_dtype dtype, const int
     rl_view from = rl_read(rl_on_device(x, rl_cpu()));
     convert_on_host(&from, &host);
     return rl_scope_leave(scope);
+}
+
+reel_status reel_to_array(reel_tensor x, void *data, reel_shape shape, reel_dtype dtype) {
+    reel_shape own = reel_shape_of(x);
+    if (!rl_check_shape(&shape) ||
+        !RL_REQUIRE(rl_same_shape(&own, &shape), REEL_ERROR_SHAPE,
+                    "a tensor of shape %s does not fit an array of shape %s", RL_SHAPE_TEXT(own),
+                    RL_SHAPE_TEXT(shape)))
+        return reel_error_status();
+    return reel_copy_out(x, data, dtype, NULL);
+}
+
+/* NULL means failure, so a tensor with no elements must have some other address. */
+static void *address_of(reel_tensor x) {
+    static max_align_t no_values;
+    void *data = rl_read(x).data;
+    return !reel_ok() ? NULL : data ? data : &no_values;
+}
+
+const void *reel_host_values(reel_tensor x, reel_dtype dtype) {
+    reel_scope scope = rl_scope_enter_plain(rl_cpu());
+    reel_tensor values = reel_contiguous(reel_cast(rl_on_device(x, rl_cpu()), dtype));
+    return address_of(rl_scope_leave_returning(scope, values));
+}
+
+reel_tensor reel_host_tensor(reel_shape shape, reel_dtype dtype, void **values) {
+    if (values) *values = NULL;
+    if (!RL_REQUIRE(values, REEL_ERROR_ARGUMENT, "the place for the values' address is NULL") ||
+        !rl_check_shape(&shape) || !rl_check_dtype(dtype))
+        return rl_invalid;
+    rl_layout layout = rl_row_major(&shape);
+    reel_tensor x = rl_wrap(rl_array_new(rl_cpu(), dtype, &layout));
+    *values = address_of(x);
+    return x;
 }
 
 double reel_item(reel_tensor x) {

@@ -103,10 +103,13 @@ reel_status reel_forward_many(reel_module module, const reel_tensor *in, int inp
     return reel_error_status();
 }
 
-reel_tensor reel_forward(reel_module module, reel_tensor x) {
-    reel_forward_many(module, &x, 1, &x, 1);
-    return x;
+reel_tensor reel_call_of(reel_module module, const reel_tensor *in, int inputs) {
+    reel_tensor y = NULL;
+    reel_forward_many(module, in, inputs, &y, 1);
+    return y;
 }
+
+reel_tensor reel_forward(reel_module module, reel_tensor x) { return reel_call_of(module, &x, 1); }
 
 reel_tensor rl_forward_with_relu(rl_module *module, reel_tensor x) {
     run(module, true, &x, 1, &x, 1);

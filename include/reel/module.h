@@ -4,6 +4,7 @@
 #define REEL_MODULE_H
 
 #include <reel/params.h>
+#include <reel/tensor.h>
 
 REEL_BEGIN_DECLS
 
@@ -15,6 +16,10 @@ REEL_API reel_tensor reel_forward(reel_module module, reel_tensor x);
  * the first `outputs` are dropped. So reel_forward suits any module that requires one input. */
 REEL_API reel_status reel_forward_many(reel_module module, const reel_tensor *in, int inputs,
                                        reel_tensor *out, int outputs);
+
+/* With several inputs, and the first output: reel_call(decoder, x, memory). */
+#define reel_call(module, ...) reel_call_of(module, REEL_TENSORS(__VA_ARGS__))
+REEL_API reel_tensor reel_call_of(reel_module module, const reel_tensor *in, int inputs);
 
 /* Holds its modules, and runs them in turn. They are named by their places, "0", "1" and so on, and
  * a NULL one is skipped. reel_add_module appends another. */
@@ -37,8 +42,8 @@ typedef struct reel_module_options {
 } reel_module_options;
 #define REEL_MODULE_DEFAULTS_() .inputs = 1, .outputs = 1, .required_inputs = REEL_ALL_INPUTS,
 
-/* A module of your own, from a copy of `self_size` bytes at `self`. Add each handle in the struct
- * with one of the three functions below, which keeps it alive and gives it its name:
+/* A module of your own, from a copy of `self_size` bytes at `self`. Fill the struct first. Add each
+ * handle in it with one of the three functions below, which keeps it alive and gives it its name:
  *
  *     block b = {.fc = reel_nn_linear(64, 64)};
  *     reel_module m = reel_module_new("Block", &b, sizeof b, .forward = block_forward);

@@ -53,6 +53,16 @@ REEL_API reel_status reel_copy_out(reel_tensor x, void *data, reel_dtype dtype,
                                    const int64_t *strides);
 REEL_API reel_status reel_copy_in(reel_tensor x, const void *data, reel_dtype dtype,
                                   const int64_t *strides);
+/* reel_copy_out to a row-major array, which fails unless `x` has the array's shape. */
+REEL_API reel_status reel_to_array(reel_tensor x, void *data, reel_shape shape, reel_dtype dtype);
+
+/* For loops of your own. The first gives the values of `x` on the host, row-major and as `dtype`,
+ * with no copy if they are so already. The second makes such a tensor, whose values you set through
+ * *values before any use of it. Both pointers are valid until the current scope closes, and NULL on
+ * failure. */
+REEL_API const void *reel_host_values(reel_tensor x, reel_dtype dtype);
+REEL_API reel_tensor reel_host_tensor(reel_shape shape, reel_dtype dtype, void **values);
+
 /* The value of a tensor with one element; NaN on failure. */
 REEL_API double reel_item(reel_tensor x);
 

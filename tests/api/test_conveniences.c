@@ -91,8 +91,50 @@ TEST(the_library_has_the_version_of_its_headers) {
     assert_string_equal(reel_version(), expected);
 }
 
+TEST(an_array_must_have_the_tensors_shape) {
+    double array[3] = {0, 0, 9};
+    assert_int_equal(reel_to_array(VECTOR(1, 2), array, REEL_SHAPE(2), REEL_F64), REEL_OK);
+    reel_to_array(VECTOR(3, 4, 5), array, REEL_SHAPE(2), REEL_F64);
+    assert_error(REEL_ERROR_SHAPE, "[3]", "[2]");
+    assert_true(array[0] == 1 && array[1] == 2 && array[2] == 9);
+}
+
+TEST(a_loop_reads_and_writes_values_on_the_host) {
+    reel_tensor x = TENSOR(REEL_F32, REEL_SHAPE(2, 2), 1, 2, 3, 4);
+    assert_ptr_equal(reel_host_values(x, REEL_F32), reel_host_values(x, REEL_F32));
+    const double *turned = reel_host_values(reel_neg(reel_transpose(x, 0, 1)), REEL_F64);
+    const int32_t *same = reel_host_values(reel_expand(reel_scalar(7), REEL_SHAPE(4)), REEL_I32);
+    void *values = NULL;
+    reel_tensor y = reel_host_tensor(REEL_SHAPE(4), REEL_F64, &values);
+    assert_ok();
+    for (int i = 0; i < 4; i++) ((double *)values)[i] = turned[i] + same[i];
+    assert_values(y, 0, 6, 4, 5, 3);
+
+    assert_non_null(reel_host_values(reel_zeros(REEL_SHAPE(0), REEL_F32), REEL_F32));
+    assert_null(reel_host_values(x, REEL_TF32));
+    assert_error(REEL_ERROR_DTYPE, "tf32");
+    reel_host_tensor(REEL_SHAPE(-1), REEL_F32, &values);
+    assert_error(REEL_ERROR_SHAPE, "-1");
+    assert_null(values);
+}
+
+static void subtract(void *self, const reel_tensor *in, reel_tensor *out) {
+    (void)self;
+    out[0] = reel_sub(in[0], in[1]);
+}
+
+TEST(a_call_takes_several_inputs_and_gives_one_output) {
+    reel_module minus = reel_module_new("Minus", NULL, 0, .forward_many = subtract, .inputs = 2);
+    reel_tensor x = VECTOR(1, 4, 9);
+    assert_values(reel_call(minus, reel_slice(x, 0, 1, REEL_END, 1), reel_slice(x, 0, 0, -1, 1)), 0,
+                  3, 5);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        CASE(an_array_must_have_the_tensors_shape),
+        CASE(a_loop_reads_and_writes_values_on_the_host),
+        CASE(a_call_takes_several_inputs_and_gives_one_output),
         CASE(whole_tensors_reduce_to_one_value),
         CASE(new_tensors_can_take_after_another),
         CASE(allclose_is_a_bool),

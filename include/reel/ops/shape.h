@@ -21,6 +21,7 @@ REEL_API reel_tensor reel_permute(reel_tensor x, reel_axes order);
 REEL_API reel_tensor reel_transpose(reel_tensor x, int axis_a, int axis_b);
 REEL_API reel_tensor reel_expand(reel_tensor x, reel_shape shape); /* -1 keeps a size */
 /* Python's x[start:stop:step] along `axis`: bounds are clamped, and step is positive. */
+#define REEL_END INT64_MAX
 REEL_API reel_tensor reel_slice(reel_tensor x, int axis, int64_t start, int64_t stop, int64_t step);
 REEL_API reel_tensor reel_select(reel_tensor x, int axis, int64_t index); /* drops `axis` */
 /* The elements at (i, i + offset) along two axes, which give way to a new last one. */
