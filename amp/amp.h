@@ -34,6 +34,8 @@ typedef struct rl_amp {
     double scale;
     int64_t good_steps, skipped;
     rl_fp8 fp8;
+    _Atomic bool
+        expects_unscaled; /* it has had a scale of 1, or has warned of gradients with none */
 } rl_amp;
 
 extern const rl_class rl_amp_class;

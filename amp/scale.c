@@ -20,7 +20,8 @@ static double current_scale(const rl_amp *self) {
 reel_status reel_amp_backward_with(reel_amp amp, reel_tensor loss,
                                    const reel_backward_options *options) {
     if (!amp) return reel_backward_with(loss, options);
-    const rl_amp *self = rl_use(amp, &rl_amp_class);
+    rl_amp *self = rl_use(amp, &rl_amp_class);
+    if (self && current_scale(self) == 1) self->expects_unscaled = true;
     return self ? rl_backward(loss, options, current_scale(self)) : reel_error_status();
 }
 
@@ -50,6 +51,15 @@ static void back_off(rl_amp *self, const rl_optim *optim, const rl_step_result *
                   step->overflowed, step->loss_scale, optim->skipped_in_a_row);
 }
 
+/* Not an error, since a program may have set the gradients itself. */
+static void warn_if_unscaled(rl_amp *self, const rl_step_result *step) {
+    if (!step->checked || step->scaled || self->expects_unscaled || current_scale(self) == 1)
+        return;
+    self->expects_unscaled = true;
+    rl_log(REEL_LOG_WARNING, "reel_amp_step was given gradients with no loss scale, so the small "
+                             "ones may be lost: use reel_amp_backward");
+}
+
 bool reel_amp_step(reel_amp amp, reel_optim optim) {
     if (!amp) return reel_optim_step(optim);
     rl_amp *self = rl_lookup(amp, &rl_amp_class);
@@ -59,6 +69,7 @@ bool reel_amp_step(reel_amp amp, reel_optim optim) {
         rl_optim_step(optimizer, self && self->options.scaling != REEL_SCALING_OFF);
     if (self) rl_fp8_advance(&self->fp8, step.overflowed, optimizer->peers != NULL);
     if (!self || !reel_ok()) return false;
+    warn_if_unscaled(self, &step);
     if (step.overflowed)
         back_off(self, optimizer, &step);
     else if (step.checked)

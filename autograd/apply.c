@@ -28,7 +28,10 @@ static bool check_definition(const reel_op *op, const reel_op_call *call) {
                       "%s: an op has 0 to %d inputs and 1 to %d outputs, not %d and %d", op->name,
                       REEL_OP_MAX_INPUTS, REEL_OP_MAX_OUTPUTS, call->inputs, call->outputs) &&
            RL_REQUIRE((call->in || !call->inputs) && call->out && (call->attrs || !op->attrs_size),
-                      REEL_ERROR_ARGUMENT, "%s: its inputs, outputs or attrs are NULL", op->name);
+                      REEL_ERROR_ARGUMENT, "%s: its inputs, outputs or attrs are NULL", op->name) &&
+           RL_REQUIRE(!call->attrs || op->attrs_size || !op->backward, REEL_ERROR_ARGUMENT,
+                      "%s: attrs were given, but .attrs_size is 0, so the tape would keep none",
+                      op->name);
 }
 
 /* A bad handle's message says which it is, if there are several. */

@@ -95,10 +95,10 @@ bool rl_check_runnable(const rl_node *node) {
     return RL_REQUIRE(node->op->backward, REEL_ERROR_GRADIENT,
                       "%s has no gradient rule: give it one, or use reel_detach to stop here",
                       name) &&
-           RL_REQUIRE(
-               !node->spent, REEL_ERROR_GRADIENT,
-               "an earlier backward has freed what %s saved: give that call .retain_graph = true",
-               name);
+           RL_REQUIRE(!node->spent, REEL_ERROR_GRADIENT,
+                      "an earlier backward has freed what %s saved: reel_detach what the two "
+                      "losses share, or give that call .retain_graph = true",
+                      name);
 }
 
 bool rl_plan_backward(rl_node *root, const rl_wanted *wanted, rl_backward_plan *plan) {

@@ -86,6 +86,12 @@ static rl_object *find(reel_object handle) {
     return place && place->generation == (uintptr_t)handle >> 32 ? place->object : NULL;
 }
 
+static bool was_given_out(reel_object handle) {
+    const slot *place = slot_at((uint32_t)(uintptr_t)handle);
+    uintptr_t generation = (uintptr_t)handle >> 32;
+    return place && generation > 0 && generation < place->generation;
+}
+
 void *rl_lookup(reel_object handle, const rl_class *class) {
     rl_object *object = find(handle);
     if (object && (!class || object->class == class)) return object;
@@ -94,13 +100,18 @@ void *rl_lookup(reel_object handle, const rl_class *class) {
         reel_fail(REEL_ERROR_HANDLE, "expected a %s handle, but got a %s", wanted,
                   object->class->name);
     else if (!handle)
-        reel_fail(REEL_ERROR_HANDLE, "the %s handle is NULL", wanted);
+        reel_fail(REEL_ERROR_HANDLE, "the %s handle is NULL%s", wanted,
+                  rl_settings_now()->loss_scale ? ": a gradient rule gets only what .saves names"
+                                                : "");
     else if (handle == rl_invalid)
         reel_fail(REEL_ERROR_HANDLE, "invalid %s handle: the call that made it failed", wanted);
+    else if (!was_given_out(handle))
+        reel_fail(REEL_ERROR_HANDLE, "expected a %s handle, but got a pointer that never was one",
+                  wanted);
     else
         reel_fail(REEL_ERROR_HANDLE,
                   "stale %s handle: its scope has closed. Keep it with reel_scope_return, "
-                  "reel_retain or a reel_slot",
+                  "reel_retain or a reel_slot, or keep the scope open",
                   wanted);
     return NULL;
 }

@@ -136,9 +136,9 @@ static void add_lengths(const stack *all, const reel_padding *rule, reel_params 
     for (int64_t i = 0; i < all->rows; i++)
         length[i] = array_at(all, i, rule->field)->layout.shape.dim[0];
     if (rule->lengths) reel_params_add(batch, rule->lengths, lengths);
-    if (!rule->mask) return;
+    if (!rule->padding_mask) return;
     reel_tensor places = reel_arange(reel_size(reel_params_get(batch, rule->field), 1), REEL_I64);
-    reel_params_add(batch, rule->mask, reel_ge(places, reel_unsqueeze(lengths, 1)));
+    reel_params_add(batch, rule->padding_mask, reel_ge(places, reel_unsqueeze(lengths, 1)));
 }
 
 static reel_tensor stack_field(const stack *all, const char *name, const rl_padding *padding) {

@@ -1,4 +1,5 @@
 /* Checking a loader's options, alone and against the other ranks'. */
+#include "autograd/random.h"
 #include "autograd/ranks.h"
 #include "base/options.h"
 #include "data/loader.h"
@@ -106,6 +107,7 @@ static void prepare(rl_loader *self, rl_dataset *dataset, const reel_loader_opti
 
 reel_loader reel_loader_new_with(reel_dataset dataset, const reel_loader_options *options) {
     RL_READ_OPTIONS(reel_loader_options, chosen, REEL_LOADER_DEFAULTS_, options);
+    if (chosen.seed == REEL_CURRENT_SEED) chosen.seed = rl_advance_stream(0).seed;
     rl_dataset *samples = rl_use(dataset, &rl_dataset_class);
     rl_loader *self = samples && check_options(&chosen, samples->size)
                           ? rl_object_new(&rl_loader_class, sizeof *self)

@@ -13,7 +13,7 @@ rl_field_role rl_role_of(const rl_padding *padding, const char *name) {
     for (int i = 0; i < padding->count; i++) {
         if (is_named(padding->fields[i].field, name)) return RL_PADDED;
         if (is_named(padding->fields[i].lengths, name)) return RL_LENGTHS;
-        if (is_named(padding->fields[i].mask, name)) return RL_MASK;
+        if (is_named(padding->fields[i].padding_mask, name)) return RL_MASK;
     }
     return RL_UNPADDED;
 }
@@ -31,12 +31,12 @@ static char *copy_new_name(const rl_padding *padding, const char *name) {
 void rl_padding_read(rl_padding *padding, const reel_loader_options *options) {
     for (int i = 0; i < REEL_MAX_PADDED_FIELDS; i++) {
         const reel_padding *given = &options->pad[i];
-        if (!given->field && !given->lengths && !given->mask && given->value == 0) continue;
+        if (!given->field && !given->lengths && !given->padding_mask && given->value == 0) continue;
         if (!given->field) reel_fail(REEL_ERROR_ARGUMENT, ".pad[%d] names no field", i);
         reel_padding *own = &padding->fields[padding->count++];
         own->field = copy_new_name(padding, given->field);
         own->lengths = copy_new_name(padding, given->lengths);
-        own->mask = copy_new_name(padding, given->mask);
+        own->padding_mask = copy_new_name(padding, given->padding_mask);
         own->value = given->value;
     }
     padding->multiple = options->pad_multiple;
@@ -51,6 +51,6 @@ void rl_padding_free(rl_padding *padding) {
     for (int i = 0; i < padding->count; i++) {
         free((char *)padding->fields[i].field);
         free((char *)padding->fields[i].lengths);
-        free((char *)padding->fields[i].mask);
+        free((char *)padding->fields[i].padding_mask);
     }
 }

@@ -65,12 +65,35 @@ static void take_place(const rl_module *module) {
         now->place = now->autocast->place_of(now->autocast, module->object.handle, now->place);
 }
 
+static bool has_trained_parameters(const rl_module *module) {
+    for (int i = 0; i < module->members.count; i++) {
+        const rl_member *member = &module->members.items[i];
+        if (member->kind == RL_CHILD ? has_trained_parameters((const rl_module *)member->object)
+                                     : reel_requires_grad(member->object->handle))
+            return true;
+    }
+    return false;
+}
+
+/* PyTorch adds a member by itself, so to forget that is the likeliest mistake of a port. */
+static void warn_if_stray(rl_module *module) {
+    if (!running || module->name || !reel_is_grad_enabled() ||
+        atomic_exchange(&module->checked_as_stray, true))
+        return;
+    if (has_trained_parameters(module))
+        rl_log(REEL_LOG_WARNING,
+               "%s runs a %s that is part of no module, and so is not trained or saved with it: "
+               "call reel_add_module",
+               running->kind, module->kind);
+}
+
 /* `given` and `results` may be the same array. */
 static void run(rl_module *module, bool with_relu, const reel_tensor *given, int inputs,
                 reel_tensor *results, int outputs) {
     RL_SPAN(RL_SPAN_MODULE, module->name, .module = module->object.handle);
     reel_tensor in[REEL_OP_MAX_INPUTS] = {0}, out[REEL_OP_MAX_OUTPUTS] = {0};
     for (int i = 0; i < inputs; i++) in[i] = given[i];
+    warn_if_stray(module);
     rl_module *caller = running;
     reel_scope scope = rl_scope_enter();
     if (rl_scope_hold(module)) take_place(module);
@@ -92,7 +115,8 @@ reel_status reel_forward_many(reel_module module, const reel_tensor *in, int inp
     if (!RL_REQUIRE((inputs == 0 || (in && inputs > 0)) && out && outputs > 0, REEL_ERROR_ARGUMENT,
                     "a module needs an array of its inputs, and a place for its outputs") ||
         !RL_REQUIRE(inputs <= takes && outputs <= gives, REEL_ERROR_ARGUMENT,
-                    "%s takes %d inputs and gives %d outputs, but was called with %d and %d",
+                    "%s takes %d inputs and gives %d outputs, but was called with %d and %d: see "
+                    ".inputs and .outputs in reel_module_new",
                     reel_module_kind(module), takes, gives, inputs, outputs)) {
         for (int i = 0; out && i < outputs; i++) out[i] = rl_invalid;
     } else if (self) {

@@ -33,6 +33,7 @@ typedef struct rl_module {
     char *name; /* in its first parent, for messages; NULL until it has one */
     reel_module_options options;
     bool training, recomputes;
+    atomic_bool checked_as_stray; /* it has run inside another module, while it had no parent */
     RL_LIST(rl_member) members;
     rl_hooks hooks;
     rl_projection *projections; /* in `self`: its products that can be quantized and adapted */

@@ -145,6 +145,7 @@ typedef struct rl_step_result {
     const char *overflowed; /* the first parameter whose gradient is not finite, or NULL */
     double loss_scale;      /* that this gradient was made under */
     bool checked;           /* some gradient was looked at */
+    bool scaled;            /* some gradient was made under a loss scale */
 } rl_step_result;
 
 /* reel_optim_step. With `skip_overflow`, it changes nothing unless every gradient is finite. */

@@ -64,6 +64,12 @@ static void find_overflow(const step *self, reel_tensor squares, rl_step_result 
     }
 }
 
+static bool has_scaled_gradient(const step *self) {
+    for (int i = 0; i < self->count; i++)
+        if (rl_trained_leaf(self->trained[i])->loss_scale != 1) return true;
+    return false;
+}
+
 static bool has_current_low_copy(const rl_trained *trained) {
     const rl_leaf *leaf = rl_trained_leaf(trained);
     const rl_array *weight = &trained->tensor->array;
@@ -162,6 +168,9 @@ rl_step_result rl_optim_step(rl_optim *optim, bool skip_overflow) {
     reel_scope scope = rl_scope_enter_plain(optim->device);
     if (optim->peers) optim->peers->combine_gradients(optim->peers);
     step self = gather_gradients(optim);
+    result.scaled = has_scaled_gradient(&self);
+    RL_REQUIRE(skip_overflow || !result.scaled, REEL_ERROR_GRADIENT,
+               "these gradients carry a loss scale, and may have overflowed: use reel_amp_step");
     bool needs_squares = skip_overflow || isfinite(optim->update.clip_norm);
     reel_tensor squares = needs_squares || optim->measures ? sum_squares(&self) : NULL;
     remember_squares(&self, optim->measures ? squares : NULL);

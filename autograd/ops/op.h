@@ -60,9 +60,10 @@ static inline bool rl_check_integers(reel_tensor x, const char *what) {
 /* `other` may be NULL. */
 static inline bool rl_check_same_dtype(reel_tensor x, reel_tensor other, const char *what) {
     return RL_REQUIRE(!other || reel_dtype_of(other) == reel_dtype_of(x), REEL_ERROR_DTYPE,
-                      "the input is %s, but %s is %s: use reel_cast or autocast",
+                      "the input is %s, but %s is %s: use reel_cast or %s",
                       reel_dtype_name(reel_dtype_of(x)), what,
-                      reel_dtype_name(reel_dtype_of(other)));
+                      reel_dtype_name(reel_dtype_of(other)),
+                      reel_dtype_of(x) == REEL_F64 ? "reel_module_to_dtype" : "autocast");
 }
 
 /* `vector` may be NULL. */

@@ -33,7 +33,8 @@ typedef struct reel_backward_options {
     reel_tensor gradient; /* of the tensor's shape; may be NULL if it has one element */
     reel_params only;     /* if given, no other leaf's gradient is computed or changed */
     /* How many samples or tokens the loss is a mean over. The gradients of several calls then add
-     * up to that of the mean over all of them, where uncounted calls add up to the sum. */
+     * up to that of the mean over all of them, where uncounted calls add up to the sum. Beside
+     * counted calls, an uncounted one counts as 1. */
     int64_t count;
     bool retain_graph; /* keep what the tape saved, so that backward can run again */
 } reel_backward_options;
@@ -120,7 +121,7 @@ typedef struct reel_op {
     void (*backward)(reel_op_call *call); /* if NULL, asking for a gradient is an error */
     size_t attrs_size;                    /* the tape keeps a copy of this many bytes of `attrs` */
     reel_cast_class cast;
-    uint32_t saves[16]; /* for each input: the inputs and outputs that its gradient needs */
+    uint32_t saves[16]; /* what each input's gradient needs; for a * b: {REEL_IN(1), REEL_IN(0)} */
     uint32_t optional;  /* the inputs that may be NULL */
     uint32_t no_grad;   /* the outputs that have no gradient */
     uint32_t uncast;    /* the inputs that autocast leaves as they are */

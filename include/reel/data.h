@@ -76,20 +76,24 @@ typedef enum reel_sharding {
 } reel_sharding;
 
 /* A field whose samples differ in length along their axis 0, and are padded at the end to [N, T,
- * ...]. `lengths` and `mask` are optional, and name fields to add to the batch. */
+ * ...]. The last two are optional, and name fields to add to the batch. */
 typedef struct reel_padding {
     const char *field;
     double value;
-    const char *lengths; /* i64 [N], left on the CPU, as recurrent layers take them */
-    const char *mask;    /* bool [N, T], true at padding, as attention's key_padding_mask */
+    const char *lengths;      /* i64 [N], left on the CPU, as recurrent layers take them */
+    const char *padding_mask; /* bool [N, T], true at padding, as attention's key_padding_mask */
     int64_t reserved_[2];
 } reel_padding;
 #define REEL_MAX_PADDED_FIELDS 8
 
+#define REEL_CURRENT_SEED UINT64_MAX
+
 typedef struct reel_loader_options {
     size_t struct_size;
     int64_t batch_size;
-    uint64_t seed; /* with the epoch's number, it fixes the order and the samples' streams */
+    /* With the epoch's number, it fixes the order and the samples' streams. By default it is the
+     * current stream's, as reel_seed set it, so give two loaders of generated samples their own. */
+    uint64_t seed;
     reel_sharding sharding;
     bool shuffle;   /* a new order in each epoch */
     bool drop_last; /* leave out an epoch's last batch if it is short */
@@ -104,7 +108,8 @@ typedef struct reel_loader_options {
     int prefetch;         /* batches to prepare ahead, in the background */
     int workers;          /* threads that do so, a batch each: at most `prefetch` */
 } reel_loader_options;
-#define REEL_LOADER_DEFAULTS_() .batch_size = 1, .pad_multiple = 1, .workers = 1,
+#define REEL_LOADER_DEFAULTS_() \
+    .batch_size = 1, .seed = REEL_CURRENT_SEED, .pad_multiple = 1, .workers = 1,
 
 /* It holds the dataset, which must not be empty. .shuffle and .weights exclude each other, and an
  * endless dataset takes neither. */

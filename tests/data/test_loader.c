@@ -283,7 +283,8 @@ static void make_sequence(void *context, int64_t index, reel_sample sample) {
         reel_loader_new(reel_dataset_from(3, make_sequence, NULL), .batch_size = 3, __VA_ARGS__))
 
 TEST(sequences_are_padded_at_the_end) {
-    reel_batch batch = PADDED(.pad = {{"x", .lengths = "n", .mask = "hidden"}, {"y", -100}});
+    reel_batch batch =
+        PADDED(.pad = {{"x", .lengths = "n", .padding_mask = "hidden"}, {"y", -100}});
     assert_same_bits(batch.x, TENSOR(REEL_U8, REEL_SHAPE(3, 3, 2), 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0,
                                      0, 1, 1, 1, 1, 1, 1));
     assert_values(batch.y, 0, 0, 1, -100, -100, -100, -100, 0, 1, 2);
@@ -314,7 +315,7 @@ TEST(padding_that_cannot_work_is_refused) {
     assert_error(REEL_ERROR_ARGUMENT, "no field 'z' to pad");
     PADDED(.pad = {{"x", .lengths = "id"}});
     assert_error(REEL_ERROR_ARGUMENT, "cannot add 'id'");
-    PADDED(.pad = {{"x", .lengths = "n"}, {"y", .mask = "n"}});
+    PADDED(.pad = {{"x", .lengths = "n"}, {"y", .padding_mask = "n"}});
     assert_error(REEL_ERROR_ARGUMENT, "'n' twice");
     PADDED(.pad = {{.value = 1}});
     assert_error(REEL_ERROR_ARGUMENT, ".pad[0] names no field");

@@ -101,13 +101,13 @@ typedef struct reel_nn_transformer_options {
     REEL_SELF_ATTENTION_DEFAULTS_().dim_feedforward = 2048, .dropout = 0.1, \
     .layer_norm_eps = 1e-5, .bias = true,
 
-/* PyTorch's TransformerEncoderLayer, which with .causal is the block of a GPT. It takes x, and
- * optionally attn_mask and key_padding_mask. */
+/* PyTorch's TransformerEncoderLayer, which with .causal is the block of a GPT. Its inputs are (x,
+ * attn_mask, key_padding_mask), with NULL for one that you skip. */
 #define reel_nn_transformer_encoder_layer(...)                                       \
     REEL_CALL2_(reel_nn_transformer_encoder_layer_with, reel_nn_transformer_options, \
                 REEL_NN_TRANSFORMER_DEFAULTS_, __VA_ARGS__, )
-/* TransformerDecoderLayer, which also attends to an encoder's output. It takes x and that memory,
- * and optionally the attn_mask of each, then the key_padding_mask of each. */
+/* TransformerDecoderLayer, which also attends to an encoder's output. Its inputs are (x, memory,
+ * attn_mask, memory_mask, key_padding_mask, memory_key_padding_mask). */
 #define reel_nn_transformer_decoder_layer(...)                                       \
     REEL_CALL2_(reel_nn_transformer_decoder_layer_with, reel_nn_transformer_options, \
                 REEL_NN_TRANSFORMER_DEFAULTS_, __VA_ARGS__, )
@@ -119,16 +119,17 @@ REEL_API void reel_nn_transformer_defaults(reel_nn_transformer_options *options,
 
 /* For generation. While a cache is in use, each layer that attends to its own input adds its keys
  * and values to it, and attends to all that it holds; so a model is given only the new tokens.
- * Gradients must be off, and a layer must run only once in the model. A failure may leave the
- * layers at different lengths: clear the error, and truncate to the length before it. Functions
- * that read a cache take NULL as an empty one. */
+ * So run an encoder before the cache is in use. Gradients must be off, and a layer must run only
+ * once in the model. A failure may leave the layers at different lengths: clear the error, and
+ * truncate to the length before it. Functions that read a cache take NULL as an empty one. */
 REEL_HANDLE(reel_kv_cache);
 
 REEL_API reel_kv_cache reel_kv_cache_new(void);
 /* Until the current scope closes. NULL for none. */
 REEL_API void reel_use_kv_cache(reel_kv_cache cache);
 REEL_API reel_kv_cache reel_current_kv_cache(void);
-/* How many positions `layer` has added. For NULL: the fewest that any layer has. */
+/* How many positions `layer`, such as a "self_attn", has added. For NULL: the fewest that any layer
+ * has. */
 REEL_API int64_t reel_kv_cache_length(reel_kv_cache cache, reel_object layer);
 /* For attention of your own: appends *k [B, G, T, D] and *v [B, G, T, E] to what the cache holds
  * for `layer`, which is any handle, and replaces them with views of all of it. A layer that runs

@@ -40,7 +40,8 @@ REEL_API void reel_optim_group_defaults(reel_optim_group_options *options, size_
 
 /* Clips, updates the parameters that have a gradient, and advances the schedule: all or nothing.
  * Returns whether it did. Either way it clears the gradients. To accumulate, call backward
- * several times before a step. */
+ * several times before a step. Gradients with a loss scale are an error: those are for
+ * reel_amp_step. */
 REEL_API bool reel_optim_step(reel_optim optim);
 
 /* The optimizer's own list, valid for as long as it is. */
