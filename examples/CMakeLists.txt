@@ -34,3 +34,11 @@ target_link_libraries(resnet18 PRIVATE resnet18_support)
 
 add_executable(tabular tabular.c)
 target_link_libraries(tabular PRIVATE reel::reel)
+
+add_executable(seq2seq seq2seq.c)
+target_link_libraries(seq2seq PRIVATE reel::reel)
+
+if(REEL_HAS_MPI)
+  add_executable(surrogate surrogate.c)
+  target_link_libraries(surrogate PRIVATE reel::reel MPI::MPI_C)
+endif()

@@ -126,8 +126,21 @@ TEST(the_benchmark_prints_one_line) {
     assert_in_range(number_after(run.out, "\"bucket_bytes\": "), 2 * weights, 3 * weights);
 }
 
+TEST(a_solver_learns_the_same_surrogate_on_uneven_shares_and_resumes_it) {
+    static const char first[] = "    0: relative error ", last[] = "1000: relative error ";
+    outcome alone = ON_RANKS(1, SURROGATE);
+    assert_succeeded(alone);
+    assert_true(number_after(alone.out, first) > 0.3 && number_after(alone.out, last) < 0.05);
+    assert_int_equal(remove("surrogate.h5"), 0);
+    outcome two = ON_RANKS(2, SURROGATE);
+    assert_succeeded(two);
+    assert_true(fabs(number_after(two.out, last) - number_after(alone.out, last)) < 1e-7);
+    assert_true(number_after(ON_RANKS(1, SURROGATE).out, first) < 0.05);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        FOLDER_CASE(a_solver_learns_the_same_surrogate_on_uneven_shares_and_resumes_it),
         FOLDER_CASE(gpt_gives_the_result_of_one_process),
         FOLDER_CASE(gpt_resumes_exactly_with_dropout),
         FOLDER_CASE(a_signal_to_one_rank_stops_all_and_the_run_goes_on_to_the_same_bits),
