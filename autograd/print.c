@@ -61,7 +61,7 @@ static void print_values(const printer *self) {
     rl_leave_plain_locale(before);
 }
 
-void reel_fprint(FILE *stream, reel_tensor x) {
+void reel_print_to(reel_tensor x, FILE *stream) {
     if (!RL_REQUIRE(stream, REEL_ERROR_ARGUMENT, "the stream to print to is NULL")) return;
     reel_scope scope = rl_scope_enter();
     reel_dtype dtype = reel_dtype_of(x), wide = reel_dtype_is_float(dtype) ? REEL_F64 : REEL_I64;
@@ -76,4 +76,4 @@ void reel_fprint(FILE *stream, reel_tensor x) {
     rl_scope_leave(scope);
 }
 
-void reel_print(reel_tensor x) { reel_fprint(stdout, x); }
+void reel_print(reel_tensor x) { reel_print_to(x, stdout); }

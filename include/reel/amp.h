@@ -71,6 +71,7 @@ REEL_API void reel_amp_defaults(reel_amp_options *options, size_t size);
 /* Reads "auto", "fp32", "tf32", "fp16", "bf16", "fp8", "fp64", "int8" or "int4"; and unless
  * `master_weights` is NULL, "pure-bf16", the one name that sets it to false. */
 REEL_API reel_dtype reel_parse_precision(const char *name, bool *master_weights);
+
 REEL_API const char *reel_precision_name(reel_dtype dtype, bool master_weights);
 
 /* Applies the configuration to ops until the current scope closes. NULL turns it off. */

@@ -32,6 +32,7 @@ REEL_API bool reel_ok(void);
 REEL_API reel_status reel_error_status(void);
 /* The standing error's message, or "". Valid until the error is cleared. */
 REEL_API const char *reel_error_message(void);
+
 REEL_API void reel_clear_error(void);
 
 /* Records an error unless one stands. The running op and module are added to the message. */

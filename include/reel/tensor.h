@@ -82,7 +82,7 @@ REEL_API reel_device reel_device_of(reel_tensor x);
 
 /* Prints dtype, shape, device and values. Above 1,000 elements, only each axis's ends. */
 REEL_API void reel_print(reel_tensor x);
-REEL_API void reel_fprint(FILE *stream, reel_tensor x);
+REEL_API void reel_print_to(reel_tensor x, FILE *stream);
 
 /* Pointwise ops are deferred and fused until a value is needed. reel_materialize computes `x` now.
  * reel_set_fusion(false), or REEL_FUSION=0 in the environment, makes the calling thread compute

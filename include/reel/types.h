@@ -29,6 +29,7 @@ typedef enum reel_dtype {
 REEL_API const char *reel_dtype_name(reel_dtype dtype);
 /* Bytes per element; 0 for what is not a tensor's type. */
 REEL_API size_t reel_dtype_size(reel_dtype dtype);
+
 REEL_API bool reel_dtype_is_float(reel_dtype dtype);
 
 enum { REEL_MAX_RANK = 8 };

@@ -96,7 +96,7 @@ static void check_printed(reel_tensor x, const char *expected) {
     char text[256] = "";
     FILE *stream = fmemopen(text, sizeof text, "w");
     assert_non_null(stream);
-    reel_fprint(stream, x);
+    reel_print_to(x, stream);
     fclose(stream);
     assert_string_equal(text, expected);
 }

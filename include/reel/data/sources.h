@@ -37,7 +37,7 @@ typedef struct reel_dataset_tokens_options {
     const char *type;
     int64_t skip; /* the bytes of any other header, at the start of each raw file */
     /* If not 0, the stream is cut into this many lanes, and row i of each batch continues row i of
-     * the one before. The loader's batch must equal it, and the order must stay as it is. */
+     * the one before. The loader's .batch_size must equal it, and the order must stay as it is. */
     int64_t lanes;
 } reel_dataset_tokens_options;
 

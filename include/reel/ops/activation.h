@@ -18,6 +18,7 @@ REEL_API reel_tensor reel_prelu(reel_tensor x, reel_tensor weight);
 /* Below 0, ELU is alpha (e^x - 1), and CELU alpha (e^(x / alpha) - 1). Often alpha is 1. */
 REEL_API reel_tensor reel_elu(reel_tensor x, double alpha);
 REEL_API reel_tensor reel_celu(reel_tensor x, double alpha);
+
 REEL_API reel_tensor reel_selu(reel_tensor x);
 REEL_API reel_tensor reel_sigmoid(reel_tensor x);
 REEL_API reel_tensor reel_log_sigmoid(reel_tensor x);

@@ -14,6 +14,7 @@ REEL_API reel_tensor reel_mul(reel_tensor a, reel_tensor b);
 REEL_API reel_tensor reel_div(reel_tensor a, reel_tensor b);
 /* a * b + c, rounded once. */
 REEL_API reel_tensor reel_fma(reel_tensor a, reel_tensor b, reel_tensor c);
+
 REEL_API reel_tensor reel_neg(reel_tensor x);
 REEL_API reel_tensor reel_abs(reel_tensor x);
 REEL_API reel_tensor reel_sign(reel_tensor x); /* -1, 0 or 1; 0 for NaN */

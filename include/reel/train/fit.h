@@ -19,7 +19,7 @@ REEL_BEGIN_DECLS
  *   class:    cross-entropy of scores [N, C] and a class for each sample
  *   token:    of scores [N, T, C] and classes [N, T], but for those that are -100. It waits for the
  *             device, to count them.
- *   squared:  the mean squared error from batch.y */
+ *   mse:      the mean squared error from batch.y */
 REEL_API reel_tensor reel_fit_class_loss(void *model, reel_batch batch, reel_loss_details *details);
 REEL_API reel_tensor reel_fit_token_loss(void *model, reel_batch batch, reel_loss_details *details);
 REEL_API reel_tensor reel_fit_mse_loss(void *model, reel_batch batch, reel_loss_details *details);
