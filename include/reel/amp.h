@@ -61,8 +61,9 @@ typedef struct reel_amp_options {
     .max_skips = 100,
 
 /* A setting that the device or another setting rules out is an error that says why. The device is
- * that of .model's parameters, or else the default one. A checkpoint keeps the loss scale, fp8's
- * scales and none of the options, so a run may resume under any that keep its weights' dtypes. */
+ * that of .model's parameters, or else its buffers, or else the default one. A checkpoint keeps the
+ * loss scale, fp8's scales and none of the options, so a run may resume under any that keep its
+ * weights' dtypes. */
 #define reel_amp_new(...) \
     REEL_CALL0_(reel_amp_new_with, reel_amp_options, REEL_AMP_DEFAULTS_, __VA_ARGS__)
 REEL_API reel_amp reel_amp_new_with(const reel_amp_options *options);

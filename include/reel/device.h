@@ -75,8 +75,8 @@ REEL_API void reel_empty_cache(reel_device device);
 REEL_API void reel_set_memory_limit(reel_device device, size_t bytes);
 
 /* How many CPU threads serve the calling thread. The default is OpenMP's count, capped by the
- * container's CPU quota; inside your own OpenMP region it is 1. Results repeat bit for bit at the
- * same count. */
+ * CPU quota of the process's cgroups; inside your own OpenMP region it is 1. Results repeat bit for
+ * bit at the same count. */
 REEL_API int reel_threads(void);
 /* At least 1. It is the calling thread's setting, and outlasts the scope. */
 REEL_API void reel_set_threads(int count);
