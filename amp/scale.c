@@ -6,6 +6,7 @@
  */
 #include "amp/amp.h"
 #include "autograd/backward.h"
+#include "base/log.h"
 #include "optim/optimizer.h"
 
 #include <float.h>

@@ -28,10 +28,7 @@ static bool check_definition(const reel_op *op, const reel_op_call *call) {
                       "%s: an op has 0 to %d inputs and 1 to %d outputs, not %d and %d", op->name,
                       REEL_OP_MAX_INPUTS, REEL_OP_MAX_OUTPUTS, call->inputs, call->outputs) &&
            RL_REQUIRE((call->in || !call->inputs) && call->out && (call->attrs || !op->attrs_size),
-                      REEL_ERROR_ARGUMENT, "%s: its inputs, outputs or attrs are NULL", op->name) &&
-           RL_REQUIRE(!call->attrs || op->attrs_size || !op->backward, REEL_ERROR_ARGUMENT,
-                      "%s: attrs were given, but .attrs_size is 0, so the tape would keep none",
-                      op->name);
+                      REEL_ERROR_ARGUMENT, "%s: its inputs, outputs or attrs are NULL", op->name);
 }
 
 /* A bad handle's message says which it is, if there are several. */
@@ -212,12 +209,22 @@ reel_tensor rl_apply_first(const reel_op *op, const void *attrs, const reel_tens
     return first;
 }
 
+/* Only ops that come through rl_apply_first may have attributes for forward alone. */
+static void check_attrs_kept(const reel_op *op, const void *attrs) {
+    if (attrs && op && op->struct_size == sizeof *op && op->name && op->backward && !op->attrs_size)
+        reel_fail(REEL_ERROR_ARGUMENT,
+                  "%s: attrs were given, but .attrs_size is 0, so the tape would keep none",
+                  op->name);
+}
+
 reel_tensor reel_apply(const reel_op *op, const void *attrs, const reel_tensor *in, int inputs) {
+    check_attrs_kept(op, attrs);
     return rl_apply_first(op, attrs, in, inputs, 1);
 }
 
 reel_status reel_apply_many(const reel_op *op, const void *attrs, const reel_tensor *in, int inputs,
                             reel_tensor *out, int outputs) {
+    check_attrs_kept(op, attrs);
     apply(op, (reel_op_call){attrs, inputs, outputs, in, out}, outputs);
     return reel_error_status();
 }

@@ -1,4 +1,5 @@
 /* Joining and leaving. */
+#include "base/log.h"
 #include "base/options.h"
 #include "base/place.h"
 #include "dist/deadline.h"

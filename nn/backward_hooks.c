@@ -53,7 +53,7 @@ static void call_hooks(rl_watch *self, reel_tensor *grad_in) {
 
 static void pass_on(reel_op_call *call) {
     for (int i = 0; i < call->inputs; i++) call->out[i] = call->in[i];
-    call->keep = call->attrs;
+    call->keep = *(const reel_object *)call->attrs;
 }
 
 static void inputs_backward(reel_op_call *call) {
@@ -96,10 +96,12 @@ static void outputs_backward(reel_op_call *call) {
     if (!self->inputs) call_hooks(self, (reel_tensor[REEL_OP_MAX_INPUTS]){0});
 }
 
-static const reel_op inputs_op = {sizeof(reel_op), "module inputs", pass_on, inputs_backward,
-                                  .uncast = ~0U};
-static const reel_op outputs_op = {sizeof(reel_op), "module outputs", pass_on, outputs_backward,
-                                   .uncast = ~0U};
+static const reel_op inputs_op = {
+    sizeof(reel_op), "module inputs", pass_on, inputs_backward, .attrs_size = sizeof(reel_object),
+    .uncast = ~0U};
+static const reel_op outputs_op = {
+    sizeof(reel_op), "module outputs", pass_on, outputs_backward, .attrs_size = sizeof(reel_object),
+    .uncast = ~0U};
 
 /* Passes the tensors that need a gradient through `op`, and returns their bits. */
 static unsigned intercept(const rl_watch *watch, const reel_op *op, reel_tensor *tensors,
@@ -110,7 +112,7 @@ static unsigned intercept(const rl_watch *watch, const reel_op *op, reel_tensor 
     if (!bits) return 0;
     reel_tensor before[REEL_OP_MAX_INPUTS], after[REEL_OP_MAX_OUTPUTS];
     int followed = pick(tensors, bits, before);
-    reel_apply_many(op, watch->object.handle, before, followed, after, followed);
+    reel_apply_many(op, &(reel_object){watch->object.handle}, before, followed, after, followed);
     put_back(tensors, bits, after);
     return bits;
 }

@@ -1,5 +1,6 @@
 /* Calling a module: its scope, its name in messages, and its hooks. */
 #include "autograd/region.h"
+#include "base/log.h"
 #include "nn/backward_hooks.h"
 
 #include <string.h>
