@@ -44,7 +44,8 @@ check_coverage() {
     [[ ! -d $work/coverage ]] || find "$work/coverage" -name '*.gcda' -delete
     OMP_NUM_THREADS=2 test_in coverage -DREEL_CUDA=OFF -DCMAKE_C_FLAGS=--coverage \
         -DCMAKE_C_FLAGS_RELEASE=-O1
-    gcovr --root "$root" "$work/coverage" -j 2 --exclude '.*/(tests|build)/' --sort-uncovered \
+    cd "$root" || return
+    gcovr "$work/coverage" -j 2 --exclude 'tests/|build/|.*\.md' --sort-uncovered --print-summary \
         --gcov-ignore-parse-errors --fail-under-line 90
 }
 
