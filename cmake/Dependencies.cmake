@@ -10,6 +10,7 @@ function(reel_find name)
     add_library(deps::${name} UNKNOWN IMPORTED)
     set_target_properties(deps::${name} PROPERTIES
       IMPORTED_LOCATION ${${name}_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
+    set(REEL_FOUND_LIBRARIES ${REEL_FOUND_LIBRARIES} ${${name}_LIBRARY} PARENT_SCOPE)
   elseif(find_OPTIONAL)
     message(STATUS "Building without ${name}: it was not found")
   else()

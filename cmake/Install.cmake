@@ -3,9 +3,20 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 # Libraries that were found outside the loader's path, as conda's or CUDA's are, stay reachable.
+# CMake sees to that by itself, but for those within the checkout.
+set(within_checkout "")
+foreach(library ${REEL_FOUND_LIBRARIES})
+  string(FIND ${library} ${PROJECT_SOURCE_DIR}/ place)
+  get_filename_component(folder ${library} DIRECTORY)
+  if(place EQUAL 0)
+    list(APPEND within_checkout ${folder})
+  endif()
+endforeach()
+list(REMOVE_DUPLICATES within_checkout)
 foreach(target reel reel_command reel_cuda reel_mpi)
   if(TARGET ${target})
     set_property(TARGET ${target} PROPERTY INSTALL_RPATH_USE_LINK_PATH ON)
+    set_property(TARGET ${target} PROPERTY INSTALL_RPATH ${within_checkout})
   endif()
 endforeach()
 
@@ -17,7 +28,7 @@ install(DIRECTORY docs TYPE DOC COMPONENT core)
 
 if(TARGET reel_command)
   file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-  set_property(TARGET reel_command PROPERTY INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+  set_property(TARGET reel_command APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
   install(TARGETS reel_command RUNTIME COMPONENT core)
 endif()
 

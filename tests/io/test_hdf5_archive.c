@@ -10,7 +10,14 @@
 
 #define SIZES(...) ((const hsize_t[]){__VA_ARGS__})
 
-static hid_t new_file(void) { return H5Fcreate("a.h5", H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT); }
+/* In the earliest format, which has no checksums to refuse the damage that a test does. */
+static hid_t new_file(void) {
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_LATEST);
+    hid_t file = H5Fcreate("a.h5", H5F_ACC_TRUNC, H5P_DEFAULT, access);
+    H5Pclose(access);
+    return file;
+}
 
 static reel_archive finish(hid_t file) {
     assert_true(H5Fclose(file) >= 0);
