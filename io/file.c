@@ -17,7 +17,8 @@ bool rl_check_path(const char *path) {
 
 bool rl_check_io(int error, const char *verb, const char *path) {
     char reason[128];
-    return RL_REQUIRE(error == 0, REEL_ERROR_IO, "cannot %s %s: %s", verb, path,
+    reel_status status = error == ENOMEM ? REEL_ERROR_MEMORY : REEL_ERROR_IO;
+    return RL_REQUIRE(error == 0, status, "cannot %s %s: %s", verb, path,
                       strerror_r(error, reason, sizeof reason));
 }
 

@@ -27,6 +27,7 @@ static H5FD_t *driver_open(const char *name, unsigned flags, hid_t access, haddr
     settings->owner->io_error = rl_file_length(settings->owner->file, &length);
     driver_file *self = settings->owner->io_error ? NULL : malloc(sizeof *self);
     if (self) *self = (driver_file){.owner = settings->owner, .length = (haddr_t)length};
+    if (!self && !settings->owner->io_error) settings->owner->io_error = ENOMEM;
     return (H5FD_t *)self;
 }
 
