@@ -109,6 +109,13 @@ static void run(rl_module *module, bool with_relu, const reel_tensor *given, int
     memcpy(results, out, (size_t)outputs * sizeof(reel_tensor));
 }
 
+static void pass_along(const reel_tensor *in, reel_tensor *out, int count) {
+    for (int i = 0; i < count; i++)
+        if (in[i]) rl_tensor_use(in[i]);
+    memmove(out, in, (size_t)count * sizeof(reel_tensor));
+    for (int i = 0; i < count && !reel_ok(); i++) out[i] = rl_invalid;
+}
+
 reel_status reel_forward_many(reel_module module, const reel_tensor *in, int inputs,
                               reel_tensor *out, int outputs) {
     rl_module *self = module ? rl_module_use(module) : NULL;
@@ -123,7 +130,7 @@ reel_status reel_forward_many(reel_module module, const reel_tensor *in, int inp
     } else if (self) {
         run(self, false, in, inputs, out, outputs);
     } else {
-        memmove(out, in, (size_t)outputs * sizeof(reel_tensor));
+        pass_along(in, out, outputs);
     }
     return reel_error_status();
 }
