@@ -129,6 +129,9 @@ void rl_drop(void *object) {
     free(self);
 }
 
+void rl_hold_handle(reel_object handle) { rl_hold(find(handle)); }
+void rl_drop_handle(reel_object handle) { rl_drop(find(handle)); }
+
 bool reel_is_live(reel_object object) { return find(object) != NULL; }
 
 /* A program may retain and release whatever a failed call returned. */

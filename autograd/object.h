@@ -43,5 +43,9 @@ static inline void *rl_use(reel_object handle, const rl_class *class) {
 /* Take and drop a reference. Both ignore NULL, and rl_hold returns its argument. */
 void *rl_hold(void *object);
 void rl_drop(void *object);
+/* The same by handle, ignoring one that is not live. A program cannot release these by mistake, as
+ * it could a reel_retain. */
+void rl_hold_handle(reel_object handle);
+void rl_drop_handle(reel_object handle);
 
 #endif

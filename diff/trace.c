@@ -30,7 +30,7 @@ static void destroy(void *object) {
     rl_trace *self = object;
     for (int i = 0; i < self->entries.count; i++) {
         free_texts(&self->entries.items[i]);
-        reel_release(self->entries.items[i].value);
+        rl_drop_handle(self->entries.items[i].value);
     }
     free(self->entries.items);
     free(self->slots);
@@ -99,7 +99,7 @@ bool rl_trace_add(rl_trace *trace, const rl_trace_entry *entry) {
         free_texts(&copy);
         return false;
     }
-    reel_retain(copy.value);
+    rl_hold_handle(copy.value);
     *slot_for(trace, &copy) = trace->entries.count;
     return true;
 }

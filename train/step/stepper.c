@@ -9,7 +9,7 @@
 
 static void destroy(void *object) {
     rl_stepper *self = object;
-    for (int i = 0; i < self->held.count; i++) reel_release(self->held.items[i]);
+    for (int i = 0; i < self->held.count; i++) rl_drop_handle(self->held.items[i]);
     free((void *)self->held.items);
     free((void *)self->optims.items);
     free((void *)self->guarded.items);
@@ -54,7 +54,7 @@ static bool check_recovery(const reel_stepper_options *o) {
 
 static bool hold(rl_stepper *self, reel_object object) {
     if (!rl_use(object, NULL) || !RL_PUSH(self->held, object)) return false;
-    reel_retain(object);
+    rl_hold_handle(object);
     return true;
 }
 

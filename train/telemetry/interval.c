@@ -1,5 +1,7 @@
 #include "train/telemetry/interval.h"
 
+#include "autograd/object.h"
+
 #include "base/clock.h"
 #include "base/heap.h"
 
@@ -10,7 +12,7 @@ rl_interval rl_interval_new(void) {
     reel_scope scope = reel_scope_open();
     reel_tensor zero = reel_materialize(reel_zeros(REEL_NO_DIMS, REEL_F64));
     rl_interval self = {reel_ok() ? zero : NULL, .rank = reel_world_rank()};
-    reel_retain(self.loss_sum);
+    rl_hold_handle(self.loss_sum);
     reel_scope_close(scope);
     return self;
 }
@@ -40,8 +42,8 @@ static void follow_to(rl_interval *self, reel_device device) {
     if (own.kind == device.kind && own.index == device.index) return;
     reel_tensor moved = reel_to_device(self->loss_sum, device);
     if (!reel_ok()) return;
-    reel_retain(moved);
-    reel_release(self->loss_sum);
+    rl_hold_handle(moved);
+    rl_drop_handle(self->loss_sum);
     self->loss_sum = moved;
 }
 

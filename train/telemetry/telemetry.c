@@ -30,9 +30,9 @@ static void destroy(void *object) {
     measure_next_step(self, false);
     for (int i = 0; i < RL_COUNT(self->logs); i++) rl_run_log_free(&self->logs[i]);
     rl_bar_free(&self->bar);
-    reel_release(self->interval.loss_sum);
-    reel_release(self->options.optim);
-    reel_release(self->options.amp);
+    rl_drop_handle(self->interval.loss_sum);
+    rl_drop_handle(self->options.optim);
+    rl_drop_handle(self->options.amp);
 }
 
 /* This comes before a save, which needs the logs on the disk, or a load, after which any step may
@@ -80,8 +80,8 @@ reel_telemetry reel_telemetry_new_with(const reel_telemetry_options *options) {
     rl_telemetry *self =
         check_options(&chosen) ? rl_object_new(&telemetry_class, sizeof *self) : NULL;
     if (!self) return rl_invalid;
-    reel_retain(chosen.optim);
-    reel_retain(chosen.amp);
+    rl_hold_handle(chosen.optim);
+    rl_hold_handle(chosen.amp);
     self->options = chosen;
     self->options.jsonl = self->options.tensorboard = NULL;
     /* The folder comes first, since the file may lie in it. */
