@@ -105,12 +105,20 @@ void reel_stepper_add_optim(reel_stepper stepper, reel_optim optim) {
         add_optim(self, optim);
 }
 
+/* Two that guarded each other would never be freed. */
+static bool check_not_a_stepper(reel_object object) {
+    const rl_object *found = rl_use(object, NULL);
+    return found && RL_REQUIRE(found->class != &rl_stepper_class, REEL_ERROR_ARGUMENT,
+                               "a stepper cannot guard a stepper");
+}
+
 void reel_stepper_guard(reel_stepper stepper, reel_object object) {
     rl_stepper *self = rl_use(stepper, &rl_stepper_class);
     reel_scope scope = reel_scope_open();
     reel_snapshot_add(reel_snapshot_new(), object); /* a bad one should show now */
     reel_scope_close(scope);
-    if (self && hold(self, object)) (void)RL_PUSH(self->guarded, object);
+    if (self && check_not_a_stepper(object) && hold(self, object))
+        (void)RL_PUSH(self->guarded, object);
 }
 
 bool rl_recovers(const rl_stepper *self) {
