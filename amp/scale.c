@@ -6,6 +6,7 @@
  */
 #include "amp/amp.h"
 #include "autograd/backward.h"
+#include "autograd/pin.h"
 #include "base/log.h"
 #include "optim/optimizer.h"
 
@@ -62,6 +63,8 @@ static void warn_if_unscaled(rl_amp *self, const rl_step_result *step) {
 }
 
 bool reel_amp_step(reel_amp amp, reel_optim optim) {
+    RL_PIN(amp);
+    RL_PIN(optim);
     if (!amp) return reel_optim_step(optim);
     rl_amp *self = rl_lookup(amp, &rl_amp_class);
     rl_optim *optimizer = rl_lookup(optim, &rl_optim_class);

@@ -1,6 +1,7 @@
 #include "autograd/scope.h"
 
 #include "autograd/anomaly/anomaly.h"
+#include "autograd/pin.h"
 
 #include <pthread.h>
 
@@ -15,6 +16,7 @@ typedef struct mark {
 static _Thread_local struct {
     RL_LIST(rl_object *) held, held_by_thread;
     RL_LIST(mark) marks;
+    int floor; /* how many of the marks are pinned */
     rl_settings settings;
     uint64_t next_id; /* its upper bits differ among threads; 0 before the first use */
 } thread;
@@ -87,7 +89,7 @@ static reel_scope open_scope(bool sealed) {
 /* The depth of an open scope, or -1 with an error. Only the library may pass a sealed one. */
 static int depth_of(reel_scope scope, bool for_library) {
     for (int depth = thread.marks.count - 1; depth >= 0; depth--) {
-        if (thread.marks.items[depth].sealed && !for_library) break;
+        if ((thread.marks.items[depth].sealed || depth < thread.floor) && !for_library) break;
         if (thread.marks.items[depth].id == scope.id) return depth;
     }
     reel_fail(REEL_ERROR_HANDLE, "that scope is not open here: it is closed already, or belongs to "
@@ -143,6 +145,17 @@ reel_tensor reel_scope_keep_only(reel_scope scope, reel_tensor keep) {
     for (int i = 0; i < RL_COUNT(in_use); i++) put_down(in_use[i]);
     put_down(kept);
     return reel_ok() ? keep : rl_invalid;
+}
+
+rl_pin rl_pin_begin(reel_object handle) {
+    rl_pin pin = {reel_is_live(handle) ? rl_hold(rl_lookup(handle, NULL)) : NULL, thread.floor};
+    thread.floor = thread.marks.count;
+    return pin;
+}
+
+void rl_pin_end(const rl_pin *pin) {
+    thread.floor = pin->floor_before;
+    rl_drop(pin->object);
 }
 
 reel_scope rl_scope_enter(void) { return open_scope(true); }

@@ -1,5 +1,6 @@
 /* An object is listed anew to be restored, since it may have moved its state to other tensors, as
  * an optimizer's rule does at each step. */
+#include "autograd/pin.h"
 #include "autograd/state.h"
 #include "autograd/tensor.h"
 
@@ -62,6 +63,7 @@ static void save_entry(saved_entry *saved, const rl_state_entry *entry) {
 }
 
 void reel_snapshot_add(reel_snapshot snapshot, reel_object object) {
+    RL_PIN(snapshot);
     rl_snapshot *self = rl_use(snapshot, &snapshot_class);
     saved_object saved = {rl_hold(rl_use(object, NULL))};
     if (!saved.owner) return;
@@ -107,6 +109,7 @@ static bool has_changed(const saved_entry *saved, const rl_state_entry *now) {
 }
 
 bool reel_snapshot_changed(reel_snapshot snapshot, reel_object object) {
+    RL_PIN(snapshot);
     const rl_snapshot *self = rl_use(snapshot, &snapshot_class);
     const saved_object *saved = NULL;
     for (int i = 0; self && i < self->objects.count; i++)
@@ -142,6 +145,7 @@ static void restore_object(saved_object *saved) {
 }
 
 reel_status reel_snapshot_restore(reel_snapshot snapshot) {
+    RL_PIN(snapshot);
     rl_snapshot *self = rl_lookup(snapshot, &snapshot_class);
     if (!self) return REEL_ERROR_HANDLE;
     rl_stashed_error standing;

@@ -1,5 +1,6 @@
 #include "autograd/state.h"
 
+#include "autograd/pin.h"
 #include "autograd/tensor.h"
 
 #include <string.h>
@@ -81,6 +82,7 @@ bool rl_check_stateful(reel_object object) {
 }
 
 static void list_object(reel_object object, reel_visitor *visitor) {
+    RL_PIN(object);
     if (!rl_check_stateful(object) ||
         !RL_REQUIRE(visitor->depth < MAX_NESTING, REEL_ERROR_ARGUMENT,
                     "state is nested %d deep: does an object list itself?", MAX_NESTING))

@@ -1,4 +1,5 @@
 /* The checkpoint object: a path, and the named objects whose state the file holds. */
+#include "autograd/pin.h"
 #include "autograd/scope.h"
 #include "base/options.h"
 #include "checkpoint/background.h"
@@ -149,6 +150,7 @@ static reel_status unstick(void) {
 }
 
 reel_status reel_checkpoint_save_scored(reel_checkpoint checkpoint, double metric) {
+    RL_PIN(checkpoint);
     RL_SPAN(RL_SPAN_CHECKPOINT, "checkpoint_save");
     rl_checkpoint *self = begin(checkpoint, "checkpoint_save");
     if (!self) return reel_error_status();
@@ -218,6 +220,7 @@ static bool load(rl_checkpoint *self, selection chosen, rl_sound_file (*open)(co
 }
 
 reel_status reel_checkpoint_load(reel_checkpoint checkpoint) {
+    RL_PIN(checkpoint);
     load(begin(checkpoint, "checkpoint_load"), (selection){0}, rl_open_sound);
     return reel_error_status();
 }
@@ -232,12 +235,14 @@ static void check_names(reel_checkpoint checkpoint, const char *const *names, in
 
 reel_status reel_checkpoint_load_named(reel_checkpoint checkpoint, const char *const *names,
                                        int count) {
+    RL_PIN(checkpoint);
     check_names(checkpoint, names, count);
     load(begin(checkpoint, "checkpoint_load"), (selection){names, count}, rl_open_sound);
     return reel_error_status();
 }
 
 bool reel_checkpoint_peek(reel_checkpoint checkpoint, const char *name) {
+    RL_PIN(checkpoint);
     check_names(checkpoint, &name, 1);
     return load(begin(checkpoint, "checkpoint_peek"), (selection){&name, 1, .if_present = true},
                 rl_open_newest_sound);
@@ -256,6 +261,7 @@ static void make_room_for_saves(rl_checkpoint *self) {
 /* A run resumes once, so the memory that it staged in is of no more use, but to a background save.
  */
 bool reel_checkpoint_resume(reel_checkpoint checkpoint) {
+    RL_PIN(checkpoint);
     rl_checkpoint *self = begin(checkpoint, "checkpoint_resume");
     bool loaded = load(self, (selection){0}, rl_open_newest_sound);
     if (loaded && !self->in_background) reel_empty_cache(REEL_CPU);

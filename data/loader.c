@@ -1,6 +1,7 @@
 /* A loader's state, and its steps. */
 #include "data/loader.h"
 
+#include "autograd/pin.h"
 #include "backend/span.h"
 #include "base/log.h"
 #include "data/streams.h"
@@ -126,6 +127,7 @@ static void move_to(rl_loader *self, rl_loader_place next) {
 }
 
 reel_batch reel_loader_next(reel_loader loader) {
+    RL_PIN(loader);
     rl_loader *self = rl_lookup(loader, &rl_loader_class);
     rl_loader_place at;
     if (!self || !find_place(self, &at)) return RL_FAILED_BATCH;

@@ -1,4 +1,5 @@
 /* Groups of parameters, and their settings. */
+#include "autograd/pin.h"
 #include "base/options.h"
 #include "optim/optimizer.h"
 
@@ -55,6 +56,7 @@ RL_DEFINE_DEFAULTS(reel_optim_group_defaults, reel_optim_group_options, REEL_OPT
 rl_group rl_scheduled(const rl_optim *optim, int group) {
     rl_group settings = optim->groups.items[group];
     if (!optim->schedule) return settings;
+    RL_PIN(optim->schedule->object.handle);
     rl_schedule_point point = rl_schedule_at(optim->schedule, optim->schedule->step, group);
     rl_check_setting("the schedule's factor", point.factor);
     settings.lr *= point.factor;
@@ -71,6 +73,7 @@ static rl_optim *with_group(reel_optim optim, int group) {
 }
 
 double reel_optim_lr(reel_optim optim, int group) {
+    RL_PIN(optim);
     rl_optim *self = with_group(optim, group);
     if (self) rl_uncount_refusals(self);
     return self ? rl_scheduled(self, group).lr : NAN;

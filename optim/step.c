@@ -1,5 +1,6 @@
 /* A step is a transaction: everything that can fail comes first, and then one backend call updates
  * every parameter. An optimizer that the backend does not know goes on in rule.c. */
+#include "autograd/pin.h"
 #include "optim/optimizer.h"
 
 #include <reel/ops.h>
@@ -185,6 +186,7 @@ rl_step_result rl_optim_step(rl_optim *optim, bool skip_overflow) {
 }
 
 bool reel_optim_step(reel_optim optim) {
+    RL_PIN(optim);
     rl_optim *self = rl_lookup(optim, &rl_optim_class);
     return self && rl_optim_step(self, false).applied;
 }

@@ -1,6 +1,7 @@
 /* Every metric is a few sums and a function of their totals. All totals lie in one f64 vector, so
  * an update is one write and computing is one collective. */
 #include "autograd/object.h"
+#include "autograd/pin.h"
 #include "base/options.h"
 #include "train/metrics_classes.h"
 
@@ -151,6 +152,7 @@ static reel_tensor batch_sums(const metric *one, const reel_prediction *seen, re
 }
 
 reel_status reel_metrics_update_with(reel_metrics metrics, const reel_prediction *prediction) {
+    RL_PIN(metrics);
     RL_READ_OPTIONS(reel_prediction, seen, REEL_PREDICTION_DEFAULTS_, prediction);
     RL_REQUIRE(seen.count >= 0, REEL_ERROR_ARGUMENT,
                "a prediction's count must not be negative, but is %" PRId64, seen.count);
@@ -170,6 +172,7 @@ reel_status reel_metrics_update_with(reel_metrics metrics, const reel_prediction
 }
 
 reel_status reel_metrics_compute(reel_metrics metrics) {
+    RL_PIN(metrics);
     rl_metrics *self = rl_use(metrics, &metrics_class);
     double *totals = self ? rl_calloc((size_t)self->sums, sizeof *totals) : NULL;
     reel_scope scope = reel_scope_open();

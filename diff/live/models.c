@@ -1,4 +1,5 @@
 /* Comparing a live model with another, or with a recording, a step at a time. */
+#include "autograd/pin.h"
 #include "base/options.h"
 #include "diff/live/side.h"
 #include "diff/recording.h"
@@ -60,6 +61,7 @@ static reel_diff finish(reel_scope scope, rl_diff *diff) {
 
 reel_diff reel_diff_models_with(reel_module a, reel_module b,
                                 const reel_diff_models_options *options) {
+    RL_PIN(NULL);
     RL_READ_OPTIONS(reel_diff_models_options, chosen, REEL_DIFF_MODELS_DEFAULTS_, options);
     if (!check_two_models(a, b, &chosen)) return rl_invalid;
     rl_side side_a = {a, chosen.optim_a, chosen.amp_a, chosen.unfused_a, &chosen};
@@ -85,6 +87,7 @@ static int64_t steps_to_compare(const rl_recording *recording, int64_t wanted) {
 
 reel_diff reel_diff_recording_with(const char *a, reel_module b,
                                    const reel_diff_models_options *options) {
+    RL_PIN(NULL);
     RL_READ_OPTIONS(reel_diff_models_options, chosen, REEL_DIFF_MODELS_DEFAULTS_, options);
     if (!check_options(&chosen) ||
         !RL_REQUIRE(!chosen.input && !chosen.optim_a && !chosen.amp_a && !chosen.unfused_a,

@@ -3,6 +3,7 @@
 #include "train/choice/choice.h"
 
 #include "autograd/object.h"
+#include "autograd/pin.h"
 #include "base/options.h"
 
 #include <inttypes.h>
@@ -171,6 +172,7 @@ static void choose(choice *self, reel_choice_options options) {
 }
 
 reel_choice reel_choose_with(const reel_choice_options *options) {
+    RL_PIN(NULL);
     RL_READ_OPTIONS(reel_choice_options, chosen, REEL_CHOICE_DEFAULTS_, options);
     RL_REQUIRE(!chosen.build == !chosen.step, REEL_ERROR_ARGUMENT,
                "the benchmark needs both .build and .step");

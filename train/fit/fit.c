@@ -1,4 +1,5 @@
 /* Making the parts of a run, and saying how it ended. */
+#include "autograd/pin.h"
 #include "base/log.h"
 #include "train/fit/run.h"
 
@@ -65,6 +66,7 @@ static reel_fit_end fit(rl_fit *run, const reel_fit_options *options) {
 }
 
 reel_fit_result reel_fit_with(const reel_fit_options *options) {
+    RL_PIN(NULL);
     rl_fit run = {.at = {.last = NAN, .best = NAN, .last_gain = NAN, .ranks = reel_world_size()},
                   .result.loss = NAN};
     reel_scope scope = reel_scope_open();

@@ -1,5 +1,6 @@
 /* A validation changes nothing that training reads, so it can be left off and begun again, and how
  * often it runs makes no difference to the weights. */
+#include "autograd/pin.h"
 #include "train/fit/run.h"
 
 #include <reel/random.h>
@@ -77,6 +78,7 @@ bool rl_fit_validate(rl_fit *run, int64_t most_batches) {
 }
 
 double reel_validate_with(const reel_fit_options *options) {
+    RL_PIN(NULL);
     rl_fit run = {0};
     reel_scope scope = reel_scope_open();
     rl_fit_read_validation_options(&run, options);

@@ -1,4 +1,5 @@
 /* A step: a way back, and then attempts until one succeeds or no remedy is left. */
+#include "autograd/pin.h"
 #include "base/log.h"
 #include "base/options.h"
 #include "train/step/stepper.h"
@@ -62,6 +63,7 @@ static void run(rl_training_step *step) {
 
 reel_step_report reel_stepper_step_with(reel_stepper stepper,
                                         const reel_stepper_step_options *options) {
+    RL_PIN(stepper);
     RL_READ_OPTIONS(reel_stepper_step_options, asked, REEL_NO_DEFAULTS_, options);
     rl_stepper *self = rl_lookup(stepper, &rl_stepper_class);
     if (!self) return (reel_step_report){.loss = rl_invalid};

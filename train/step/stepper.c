@@ -1,6 +1,7 @@
 /* Making a stepper, what it holds, and where it runs. */
 #include "train/step/stepper.h"
 
+#include "autograd/pin.h"
 #include "base/log.h"
 #include "base/options.h"
 
@@ -113,6 +114,7 @@ static bool check_not_a_stepper(reel_object object) {
 }
 
 void reel_stepper_guard(reel_stepper stepper, reel_object object) {
+    RL_PIN(stepper);
     rl_stepper *self = rl_use(stepper, &rl_stepper_class);
     reel_scope scope = reel_scope_open();
     reel_snapshot_add(reel_snapshot_new(), object); /* a bad one should show now */
