@@ -42,8 +42,8 @@ static void fill_by_rule(const subject *self, int input, int64_t outputs, int64_
     }
 }
 
-static void fill_by_differences(const subject *self, int input, double eps, int64_t elements,
-                                double *jacobian) {
+static void fill_by_differences(const subject *self, int input, double eps, int64_t outputs,
+                                int64_t elements, double *jacobian) {
     reel_tensor flat = reel_flatten(reel_detach(self->in[input]), 0);
     for (int64_t column = 0; column < elements && reel_ok(); column++) {
         reel_scope scope = rl_scope_enter();
@@ -52,6 +52,9 @@ static void fill_by_differences(const subject *self, int input, double eps, int6
         reel_tensor above = value_with(self, element, x + eps),
                     below = value_with(self, element, x - eps);
         reel_assign(element, reel_scalar(x));
+        RL_REQUIRE(reel_numel(above) == outputs && reel_numel(below) == outputs, REEL_ERROR_SHAPE,
+                   "the function gave %" PRId64 " elements, but %" PRId64 " and %" PRId64 " nearby",
+                   outputs, reel_numel(above), reel_numel(below));
         reel_copy_out(reel_div(reel_sub(above, below), reel_scalar(2 * eps)), jacobian + column,
                       REEL_F64, &elements);
         rl_scope_leave(scope);
@@ -66,7 +69,7 @@ static void check_input(const subject *self, int input,
     if (!by_rule) return;
     double *by_differences = by_rule + outputs * elements;
     fill_by_rule(self, input, outputs, elements, by_rule);
-    fill_by_differences(self, input, options->eps, elements, by_differences);
+    fill_by_differences(self, input, options->eps, outputs, elements, by_differences);
     for (int64_t i = 0; i < outputs * elements && reel_ok(); i++)
         if (!(fabs(by_rule[i] - by_differences[i]) <=
               options->atol + options->rtol * fabs(by_differences[i])))
