@@ -36,7 +36,7 @@ int reel_optim_group_with(reel_optim optim, reel_params params,
     RL_READ_OPTIONS(reel_optim_group_options, chosen, REEL_OPTIM_GROUP_DEFAULTS_, options);
     rl_optim *self = rl_use(optim, &rl_optim_class);
     const rl_params *members = rl_use(params, &rl_params_class);
-    if (!self || !members) return -1;
+    if (!self || !members || !rl_check_not_stepping(self)) return -1;
     rl_group first = self->groups.items[0];
     rl_group group = {or_inherited(chosen.lr, first.lr),
                       or_inherited(chosen.weight_decay, first.weight_decay),

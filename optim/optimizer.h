@@ -58,6 +58,7 @@ typedef struct rl_optim {
     int faults_seen;
     rl_optim_peers *peers; /* NULL when it is alone */
     bool is_sharded, measures;
+    bool is_stepping;
     rl_array last_squares; /* of the last step's gradients, if it measured them */
 } rl_optim;
 
@@ -89,6 +90,9 @@ reel_optim rl_optim_new(reel_params params, const reel_rule *rule,
                         const reel_optim_options *options, rl_update update);
 /* NULL, with an error, unless the tensor is one of the optimizer's. */
 rl_trained *rl_find_trained(const rl_optim *optim, const rl_tensor *tensor, const char *name);
+
+/* Fails inside the optimizer's own step, as from its schedule's or its rule's function. */
+bool rl_check_not_stepping(const rl_optim *optim);
 
 /* Lets go of its members. */
 void rl_drop_trained(rl_trained *trained);

@@ -122,12 +122,18 @@ static void commit_fused(const step *self, const rl_group *settings, reel_tensor
     RL_RUN(optim->device, update, &update, self->segments, self->count);
 }
 
-/* Prepares, hears from any other ranks, and then writes, unless `skip` or an error forbids it. */
-static bool apply(const step *self, reel_tensor squares, bool skip) {
-    rl_optim *optim = self->optim;
+/* A schedule may be the program's function, so it runs before the step points into any memory. */
+static rl_group *scheduled_settings(const rl_optim *optim) {
     rl_group *settings =
-        !skip && reel_ok() ? rl_calloc((size_t)optim->groups.count, sizeof *settings) : NULL;
+        reel_ok() ? rl_calloc((size_t)optim->groups.count, sizeof *settings) : NULL;
     for (int i = 0; settings && i < optim->groups.count; i++) settings[i] = rl_scheduled(optim, i);
+    return settings;
+}
+
+/* Prepares, hears from any other ranks, and then writes, unless there are no `settings` or an error
+ * forbids it. */
+static bool apply(const step *self, reel_tensor squares, const rl_group *settings) {
+    rl_optim *optim = self->optim;
     for (int i = 0; settings && rl_is_fused(optim) && i < self->count; i++)
         settle(self->trained[i]);
     rl_rule_update by_rule = {0};
@@ -140,7 +146,6 @@ static bool apply(const step *self, reel_tensor squares, bool skip) {
          commit = agreed && settings;
     if (commit && rl_is_fused(optim)) commit_fused(self, settings, squares);
     if (!rl_is_fused(optim)) rl_finish_rule(optim, &by_rule, commit);
-    free(settings);
     bool applied = commit && reel_ok();
     optim->steps += applied;
     if (optim->schedule) optim->schedule->step += applied;
@@ -162,12 +167,22 @@ void rl_uncount_refusals(rl_optim *optim) {
     optim->faults_seen = faults;
 }
 
+bool rl_check_not_stepping(const rl_optim *optim) {
+    if (optim->is_stepping)
+        reel_fail(REEL_ERROR_ARGUMENT,
+                  "an optimizer cannot be stepped or regrouped in the middle of its own step");
+    return !optim->is_stepping;
+}
+
 rl_step_result rl_optim_step(rl_optim *optim, bool skip_overflow) {
+    if (!rl_check_not_stepping(optim)) return (rl_step_result){0};
+    optim->is_stepping = true;
     RL_SPAN(RL_SPAN_STEP, optim->rule.name);
     rl_uncount_refusals(optim);
     rl_step_result result = {0};
     reel_scope scope = rl_scope_enter_plain(optim->device);
     if (optim->peers) optim->peers->combine_gradients(optim->peers);
+    rl_group *settings = scheduled_settings(optim);
     step self = gather_gradients(optim);
     result.scaled = has_scaled_gradient(&self);
     RL_REQUIRE(skip_overflow || !result.scaled, REEL_ERROR_GRADIENT,
@@ -176,12 +191,15 @@ rl_step_result rl_optim_step(rl_optim *optim, bool skip_overflow) {
     reel_tensor squares = needs_squares || optim->measures ? sum_squares(&self) : NULL;
     remember_squares(&self, optim->measures ? squares : NULL);
     if (skip_overflow) find_overflow(&self, squares, &result);
-    result.applied = apply(&self, needs_squares ? squares : NULL, result.overflowed);
+    bool skip = result.overflowed || !reel_ok();
+    result.applied = apply(&self, needs_squares ? squares : NULL, skip ? NULL : settings);
     if (reel_ok()) optim->skipped_in_a_row = result.applied ? 0 : optim->skipped_in_a_row + 1;
     for (int i = 0; i < optim->trained.count; i++)
         rl_leaf_clear(rl_trained_leaf(&optim->trained.items[i]));
+    free(settings);
     free_step(&self);
     rl_scope_leave(scope);
+    optim->is_stepping = false;
     return result;
 }
 
