@@ -66,40 +66,56 @@ static void count_step(rl_span_token span) {
     pthread_mutex_unlock(&control);
 }
 
+/* The hooks run in the middle of updates, which an error would cut short. So if the profile lacks
+ * memory for its own notes, that is logged and does not stick. */
+static void spare_the_run(bool was_ok) {
+    if (was_ok && reel_error_status() == REEL_ERROR_MEMORY) reel_clear_error();
+}
+
 static rl_span_token on_begin(const rl_span_start *start) {
+    bool was_ok = reel_ok();
     rl_profile *self = lock_recording();
     rl_span_token span = self ? rl_begin_span(self, start) : (rl_span_token){0};
     if (!self && active && start->kind == RL_SPAN_STEP)
         span = (rl_span_token){active->serial, SKIPPED_STEP};
     pthread_mutex_unlock(&lock);
+    spare_the_run(was_ok);
     return span;
 }
 
 static void on_end(rl_span_token span) {
+    bool was_ok = reel_ok();
     rl_profile *self = lock_recording();
     bool was_step = span.depth == SKIPPED_STEP ||
                     rl_end_span(self && self->serial == span.profile ? self : NULL, span);
     pthread_mutex_unlock(&lock);
     if (was_step) count_step(span);
+    spare_the_run(was_ok);
 }
 
 static rl_origin origin_here(void) {
+    bool was_ok = reel_ok();
     const rl_profile *self = lock_recording();
     rl_origin origin = self ? self->first_origin + (rl_origin)rl_place_here(self) : 0;
     pthread_mutex_unlock(&lock);
+    spare_the_run(was_ok);
     return origin;
 }
 
 static void on_taken(rl_block *block) {
+    bool was_ok = reel_ok();
     rl_profile *self = lock_recording();
     if (self) rl_note_taken(self, block);
     pthread_mutex_unlock(&lock);
+    spare_the_run(was_ok);
 }
 
 static void on_given(rl_block *block) {
+    bool was_ok = reel_ok();
     rl_profile *self = lock_recording();
     if (self) rl_note_given(self, block);
     pthread_mutex_unlock(&lock);
+    spare_the_run(was_ok);
 }
 
 static void listen_for(rl_profile *self) {
