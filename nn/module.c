@@ -182,9 +182,17 @@ void reel_add_parameter(reel_module module, const char *name, reel_tensor parame
     rl_set_use(&tensor->array, RL_HOLDS_PARAMETER);
 }
 
+/* The tape may hold the module, for a hook or to recompute it, which would make a cycle. */
+static bool check_off_the_tape(const rl_tensor *buffer) {
+    return RL_REQUIRE(!buffer->source.node || rl_leaf_of(buffer), REEL_ERROR_GRADIENT,
+                      "the result of %s cannot be a buffer: use reel_detach first",
+                      buffer->source.node->op->name);
+}
+
 void reel_add_buffer(reel_module module, const char *name, reel_tensor buffer) {
     rl_tensor *tensor = buffer ? rl_tensor_use(reel_materialize(buffer)) : NULL;
-    if (tensor && add_member(rl_module_use(module), name, RL_BUFFER, &tensor->object))
+    if (tensor && check_off_the_tape(tensor) &&
+        add_member(rl_module_use(module), name, RL_BUFFER, &tensor->object))
         rl_set_use(&tensor->array, RL_HOLDS_BUFFER);
 }
 
