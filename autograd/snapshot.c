@@ -23,6 +23,7 @@ typedef struct saved_object {
 typedef struct rl_snapshot {
     rl_object object;
     RL_LIST(saved_object) objects;
+    int busy; /* calls that point into that list while an object lists its state */
 } rl_snapshot;
 
 static void free_saved(saved_object *saved) {
@@ -65,6 +66,8 @@ static void save_entry(saved_entry *saved, const rl_state_entry *entry) {
 void reel_snapshot_add(reel_snapshot snapshot, reel_object object) {
     RL_PIN(snapshot);
     rl_snapshot *self = rl_use(snapshot, &snapshot_class);
+    RL_REQUIRE(!self || !self->busy, REEL_ERROR_ARGUMENT,
+               "a snapshot cannot be added to while it is being compared or restored");
     saved_object saved = {rl_hold(rl_use(object, NULL))};
     if (!saved.owner) return;
     reel_scope scope = rl_scope_enter_plain(NULL);
@@ -110,7 +113,7 @@ static bool has_changed(const saved_entry *saved, const rl_state_entry *now) {
 
 bool reel_snapshot_changed(reel_snapshot snapshot, reel_object object) {
     RL_PIN(snapshot);
-    const rl_snapshot *self = rl_use(snapshot, &snapshot_class);
+    rl_snapshot *self = rl_use(snapshot, &snapshot_class);
     const saved_object *saved = NULL;
     for (int i = 0; self && i < self->objects.count; i++)
         if (self->objects.items[i].owner->handle == object) saved = &self->objects.items[i];
@@ -118,9 +121,11 @@ bool reel_snapshot_changed(reel_snapshot snapshot, reel_object object) {
     reel_scope scope = rl_scope_enter_plain(NULL);
     rl_state now;
     bool changed = false;
+    self->busy++;
     if (list_again(saved, &now))
         for (int i = 0; i < now.count; i++)
             changed |= has_changed(&saved->entries[i], &now.items[i]);
+    self->busy--;
     rl_state_free(&now);
     rl_scope_leave(scope);
     return changed;
@@ -150,7 +155,9 @@ reel_status reel_snapshot_restore(reel_snapshot snapshot) {
     if (!self) return REEL_ERROR_HANDLE;
     rl_stashed_error standing;
     rl_stash_error(&standing);
+    self->busy++;
     for (int i = 0; i < self->objects.count; i++) restore_object(&self->objects.items[i]);
+    self->busy--;
     reel_status own = reel_error_status();
     rl_restore_error(&standing);
     return own;

@@ -24,6 +24,7 @@ typedef struct rl_metrics {
     RL_LIST(metric) list;
     rl_object *totals;
     int sums;
+    int busy; /* calls that are running the metrics' functions */
 } rl_metrics;
 
 static void destroy_metrics(void *object) {
@@ -97,6 +98,7 @@ void reel_metrics_add_with(reel_metrics metrics, const char *name, reel_metric_f
     RL_READ_OPTIONS(reel_metrics_add_options, how, REEL_NO_DEFAULTS_, options);
     rl_metrics *self = rl_use(metrics, &metrics_class);
     if (!self ||
+        !RL_REQUIRE(!self->busy, REEL_ERROR_ARGUMENT, "a metric's function cannot add a metric") ||
         !RL_REQUIRE(name && *name && function, REEL_ERROR_ARGUMENT,
                     "a metric needs a name and a function") ||
         !RL_REQUIRE(!find(self, name), REEL_ERROR_ARGUMENT, "there is already a metric \"%s\"",
@@ -156,7 +158,7 @@ reel_status reel_metrics_update_with(reel_metrics metrics, const reel_prediction
     RL_READ_OPTIONS(reel_prediction, seen, REEL_PREDICTION_DEFAULTS_, prediction);
     RL_REQUIRE(seen.count >= 0, REEL_ERROR_ARGUMENT,
                "a prediction's count must not be negative, but is %" PRId64, seen.count);
-    const rl_metrics *self = rl_use(metrics, &metrics_class);
+    rl_metrics *self = rl_use(metrics, &metrics_class);
     reel_tensor *parts = self ? rl_calloc((size_t)self->list.count, sizeof(reel_tensor)) : NULL;
     if (!parts) return reel_error_status();
     reel_scope scope = reel_scope_open();
@@ -164,8 +166,10 @@ reel_status reel_metrics_update_with(reel_metrics metrics, const reel_prediction
     reel_autocast(NULL);
     if (seen.output) reel_use_device(reel_device_of(seen.output));
     reel_tensor totals = rl_handle_of(self->totals);
+    self->busy++;
     for (int i = 0; i < self->list.count && reel_ok(); i++)
         parts[i] = batch_sums(&self->list.items[i], &seen, reel_device_of(totals));
+    self->busy--;
     reel_assign(totals, reel_materialize(reel_add(totals, reel_cat(parts, self->list.count, 0))));
     free((void *)parts);
     return reel_scope_close(scope);
@@ -180,7 +184,9 @@ reel_status reel_metrics_compute(reel_metrics metrics) {
     reel_copy_out(reel_all_reduce(own, REEL_COMBINE_SUM), totals, REEL_F64, NULL);
     for (int i = 0, first = 0; totals && reel_ok() && i < self->list.count; i++) {
         metric *one = &self->list.items[i];
+        self->busy++;
         one->value = (one->how.finish ? one->how.finish : mean)(one->how.context, totals + first);
+        self->busy--;
         first += sums_of(one);
     }
     free(totals);
