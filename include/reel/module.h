@@ -56,7 +56,8 @@ REEL_API reel_module reel_module_new_with(const char *kind, const void *self, si
 REEL_API void reel_module_defaults(reel_module_options *options, size_t size);
 
 /* A name holds no '.' or '/', and is new to the module. NULL members are left out. A parameter is
- * made to require a gradient; a buffer is saved and moved with the module, but not trained. */
+ * made to require a gradient; a buffer is saved and moved with the module, but not trained. Neither
+ * may be the result of a recorded op. */
 REEL_API void reel_add_module(reel_module module, const char *name, reel_module child);
 REEL_API void reel_add_parameter(reel_module module, const char *name, reel_tensor parameter);
 REEL_API void reel_add_buffer(reel_module module, const char *name, reel_tensor buffer);

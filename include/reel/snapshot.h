@@ -17,7 +17,8 @@ REEL_API void reel_snapshot_add(reel_snapshot snapshot, reel_object object);
 REEL_API bool reel_snapshot_changed(reel_snapshot snapshot, reel_object object);
 /* Puts back whatever has changed, on whichever device it now is. The objects must list the same
  * names, shapes and dtypes as they did. It works while an error stands, and leaves that standing.
- * It returns its own status. */
+ * It returns its own status. If memory runs out, some objects may be back already: call it again.
+ */
 REEL_API reel_status reel_snapshot_restore(reel_snapshot snapshot);
 
 REEL_END_DECLS

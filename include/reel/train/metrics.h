@@ -56,7 +56,8 @@ typedef struct reel_metrics_add_options {
     double (*finish)(void *context, const double *totals);
 } reel_metrics_add_options;
 
-/* Adds a metric of your own, under a new name, and resets the totals. */
+/* Adds a metric of your own, under a new name, and resets the totals. A metric's function cannot
+ * call it. */
 #define reel_metrics_add(...) \
     REEL_CALL3_(reel_metrics_add_with, reel_metrics_add_options, REEL_NO_DEFAULTS_, __VA_ARGS__, )
 REEL_API void reel_metrics_add_with(reel_metrics metrics, const char *name,

@@ -110,7 +110,8 @@ REEL_API void reel_stepper_defaults(reel_stepper_options *options, size_t size);
 
 /* Another optimizer that .step uses. */
 REEL_API void reel_stepper_add_optim(reel_stepper stepper, reel_optim optim);
-/* Other state (reel/state.h) that the function changes, to be put back after a failure. */
+/* Other state (reel/state.h) that the function changes, to be put back after a failure. It cannot
+ * be a stepper. */
 REEL_API void reel_stepper_guard(reel_stepper stepper, reel_object object);
 
 /* Where the next step will run: where the parameters are, or for want of any, on the default device

@@ -90,7 +90,8 @@ CALLS(1, (REAL, REAL, SIZE, DTYPE), linspace);
 CALLS(1, (SIZE, SIZE), alibi, sinusoidal_positions);
 CALLS(1, (T), shape_of, rank, numel, dtype_of, device_of, item, materialize, requires_grad);
 CALLS(1, (T, AXIS), size, stride);
-CALLS(1, (discarded(), T), fprint);
+CALLS(1, (T, discarded()), print_to);
+CALLS(1, (T, DTYPE), host_values);
 
 CALLS(1, (copied, usual_shape(usual_rank()), DTYPE), from_array);
 CALLS(1, (copied + 64, usual_shape(2), DTYPE, (int64_t[]){below(5) - 2, -1}), from_strided);

@@ -120,7 +120,7 @@ CALLS(1, (D), dataset_size, dataset_class_count);
 CALLS(1, (D, INTEGER), dataset_class_name, dataset_image_path);
 
 OPTIONS(loader, batch_size, seed, sharding, shuffle, drop_last, allow_other_data, weights,
-        pad[0].field, pad[0].value, pad[0].lengths, pad[0].mask, pad_multiple, prefetch);
+        pad[0].field, pad[0].value, pad[0].lengths, pad[0].padding_mask, pad_multiple, prefetch);
 CALLS_WITH(6, loader, (D), loader_new);
 CALLS(1, (A(loader)), loader_skip, loader_epoch, loader_batches, loader_steps);
 CALLS(1, (reel_loader_next(A(loader)), NAME), batch_field);
