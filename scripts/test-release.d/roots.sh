@@ -43,10 +43,10 @@ END
     in_root deb <<'END'
         apt-get update
         apt-get install -y --no-install-recommends /reel_*.deb gcc libc6-dev pkg-config
-        cc tests/release/consumer/train.c $(pkg-config --cflags --libs reel) -o train
-        tests/release/resumes.sh ./train
-        cc tests/release/consumer/train.c -lreel -lm -o train
-        tests/release/resumes.sh ./train
+        cc tests/release/consumer/train.c $(pkg-config --cflags --libs reel) -o /tmp/train
+        tests/release/resumes.sh /tmp/train
+        cc tests/release/consumer/train.c -lreel -lm -o /tmp/train
+        tests/release/resumes.sh /tmp/train
         reel --version
 END
 }
