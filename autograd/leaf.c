@@ -26,6 +26,7 @@ void rl_leaf_restate(rl_leaf *leaf, double grad_scale, double loss_scale) {
 void rl_leaf_clear(rl_leaf *leaf) {
     if (!leaf->has_grad) return;
     leaf->has_grad = false;
+    leaf->loss_scale = 1;
     if (--leaf->tally->leaves_with_grad > 0) return;
     leaf->tally->counted = false;
     leaf->tally->total = 0;

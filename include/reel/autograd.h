@@ -23,7 +23,7 @@ REEL_API reel_tensor reel_detach(reel_tensor x);
  * other result of the tape is an error: use reel_on_grad or reel_gradient. */
 REEL_API reel_tensor reel_grad(reel_tensor leaf);
 /* Replaces it with a copy of one of the leaf's shape, converted and from any device. NULL clears
- * it. */
+ * it. After reel_amp_backward it still needs reel_amp_step. */
 REEL_API void reel_set_grad(reel_tensor leaf, reel_tensor gradient);
 
 enum { REEL_UNCOUNTED = -1 };

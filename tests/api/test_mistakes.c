@@ -36,6 +36,8 @@ TEST(a_plain_step_refuses_scaled_gradients) {
     assert_false(reel_optim_step(adam));
     assert_error(REEL_ERROR_GRADIENT, "loss scale", "reel_amp_step");
     assert_same_bits(weight, before);
+    reel_set_grad(weight, reel_ones_like(weight));
+    assert_true(reel_optim_step(adam));
     reel_backward(loss_of(net));
     assert_true(reel_optim_step(adam));
 }
