@@ -44,7 +44,7 @@ static void compare_with_ranks(const rl_ranks *ranks, const reel_loader_options 
         double value;
     } own[IF_SHARDED] = {
         {"sharding", o->sharding},
-        {"batch", (double)o->batch_size},
+        {"batch_size", (double)o->batch_size},
         {"drop_last", o->drop_last},
         {"allow_other_data", o->allow_other_data},
         {"use of weights", o->weights != NULL},
@@ -68,6 +68,14 @@ static int64_t as_size(double samples) {
     return samples < (double)REEL_ENDLESS ? (int64_t)samples : REEL_ENDLESS;
 }
 
+/* Ranks often seed their streams differently, but must share an order. */
+static uint64_t seed_of_first_rank(const rl_ranks *ranks, uint64_t own) {
+    double halves[] = {(double)(own >> 32), (uint32_t)own};
+    if (ranks->rank > 0) halves[0] = halves[1] = 0;
+    if (!ranks->sum("loader_new", halves, RL_COUNT(halves))) return own;
+    return (uint64_t)halves[0] << 32 | (uint64_t)halves[1];
+}
+
 /* Every rank comes here, with or without an error. */
 static void meet_ranks(rl_loader *self, const reel_loader_options *options) {
     const rl_ranks *ranks = rl_other_ranks;
@@ -75,6 +83,8 @@ static void meet_ranks(rl_loader *self, const reel_loader_options *options) {
     self->rank = ranks->rank;
     self->ranks = ranks->size;
     self->local = options->sharding == REEL_LOCAL_DATA;
+    uint64_t first = seed_of_first_rank(ranks, (uint64_t)self->seed);
+    if (options->seed == REEL_CURRENT_SEED) self->seed = (int64_t)first;
     compare_with_ranks(ranks, options, self->data);
     double length = (double)self->length, totals[] = {length, (double)self->data.weights};
     if (!self->local || !ranks->max("loader_new", &length, 1)) return;
@@ -101,13 +111,13 @@ static void prepare(rl_loader *self, rl_dataset *dataset, const reel_loader_opti
     self->ranks = 1;
     self->drop_last = options->drop_last;
     self->allow_other_data = options->allow_other_data;
-    self->seed = (int64_t)options->seed;
+    self->seed =
+        (int64_t)(options->seed == REEL_CURRENT_SEED ? rl_advance_stream(0).seed : options->seed);
     if (reel_ok() && options->prefetch) start_prefetching(self, options);
 }
 
 reel_loader reel_loader_new_with(reel_dataset dataset, const reel_loader_options *options) {
     RL_READ_OPTIONS(reel_loader_options, chosen, REEL_LOADER_DEFAULTS_, options);
-    if (chosen.seed == REEL_CURRENT_SEED) chosen.seed = rl_advance_stream(0).seed;
     rl_dataset *samples = rl_use(dataset, &rl_dataset_class);
     rl_loader *self = samples && check_options(&chosen, samples->size)
                           ? rl_object_new(&rl_loader_class, sizeof *self)

@@ -92,7 +92,8 @@ typedef struct reel_loader_options {
     size_t struct_size;
     int64_t batch_size;
     /* With the epoch's number, it fixes the order and the samples' streams. By default it is the
-     * current stream's, as reel_seed set it, so give two loaders of generated samples their own. */
+     * current stream's, as reel_seed set it on rank 0, so give two loaders of generated samples
+     * their own. */
     uint64_t seed;
     reel_sharding sharding;
     bool shuffle;   /* a new order in each epoch */

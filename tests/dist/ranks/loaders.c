@@ -33,6 +33,15 @@ TEST(the_ranks_share_the_batches_of_one_process) {
     }
 }
 
+TEST(with_no_seed_the_order_is_that_of_rank_0s_stream) {
+    reel_dataset set = numbers(SAMPLES);
+    reel_seed(7 + (uint64_t)RANK);
+    reel_loader shared = reel_loader_new(set, .batch_size = BATCH, .shuffle = true);
+    reel_loader alone = reel_loader_new(set, .batch_size = BATCH, .shuffle = true, .seed = 7,
+                                        .sharding = REEL_UNSHARDED);
+    assert_same_bits(whole_batch(reel_loader_next(shared)), reel_loader_next(alone).x);
+}
+
 TEST(shares_of_different_orders_are_refused) {
     if (reel_world_size() == 1) return;
     reel_loader_new(numbers(SAMPLES), .shuffle = true, .seed = (uint64_t)reel_world_rank());
@@ -183,6 +192,7 @@ TEST(ranks_with_local_data_draw_their_own_numbers) {
 int run_loaders(void) {
     const struct CMUnitTest tests[] = {
         RANK_CASE(the_ranks_share_the_batches_of_one_process),
+        RANK_CASE(with_no_seed_the_order_is_that_of_rank_0s_stream),
         RANK_CASE(shares_of_different_orders_are_refused),
         RANK_CASE(an_unsharded_loader_gives_every_rank_all),
         RANK_CASE(evaluation_counts_each_sample_once),
