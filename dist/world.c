@@ -74,6 +74,11 @@ static void close_transports(void) {
 
 static void leave(void *membership) {
     (void)membership;
+    if (world.reports && !rl_world_now()) {
+        reel_fail(REEL_ERROR_RANKS, "the thread that joined a world must be the last to release "
+                                    "it: this one cannot be left");
+        return;
+    }
     if (rl_world_now()) {
         rl_meet(RL_LEAVING, "the end of its work", "");
         rl_stashed_error before;
@@ -122,7 +127,10 @@ static double read_timeout(double given) {
 
 static reel_world join_again(const void *communicator) {
     rl_object *membership = reel_is_live(own_world) ? rl_lookup(own_world, NULL) : NULL;
-    bool is_same = rl_world_now() ? world.mpi.is_congruent(communicator) : !communicator;
+    /* A process that was alone has had no need of MPI so far. */
+    if (membership && communicator && !rl_world_now() && rl_open_mpi(&world, communicator)) enter();
+    bool is_same = !rl_world_now() || (rl_check_mpi_running(&world, "join_world") &&
+                                       world.mpi.is_congruent(communicator));
     if (RL_REQUIRE(membership && is_same, REEL_ERROR_ARGUMENT,
                    "this process has joined a world already, %s",
                    membership ? "of other ranks" : "on another thread or with an error"))

@@ -34,10 +34,10 @@ typedef struct reel_world_options {
 #define REEL_WORLD_DEFAULTS_() .timeout = 600,
 
 /* Joins the other ranks, for as long as the result lives: until the current scope closes, unless
- * you retain it. Call it first: from then on "auto" and "cuda" mean this rank's GPU, the ranks of a
- * host divide its cores, and only rank 0 logs what is not an error. It starts MPI only under a
- * launcher, and ends it only if it started it. It fails if MPI does not connect all the launcher's
- * tasks.
+ * you retain it. Call it first, in a scope that the program closes: from then on "auto" and "cuda"
+ * mean this rank's GPU, the ranks of a host divide its cores, and only rank 0 logs what is not an
+ * error. It starts MPI only under a launcher, and ends it only if it started it. It fails if MPI
+ * does not connect all the launcher's tasks.
  *
  * A process is in one world at a time. If the thread joins the same ranks again, it gets that
  * world, whose timeout stays. The thread that joined must be the last to let go of it. */

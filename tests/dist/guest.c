@@ -2,6 +2,7 @@
 #include "tests/support/support.h"
 
 #include <mpi.h>
+#include <pthread.h>
 #include <reel/dist.h>
 #include <stdlib.h>
 
@@ -68,6 +69,22 @@ static void a_world_lasts_until_its_last_holder_lets_go(void **state) {
     assert_ok();
 }
 
+static void *release(void *world) {
+    reel_release(world);
+    return reel_error_status() == REEL_ERROR_RANKS ? world : NULL;
+}
+
+/* The process can join no other world afterwards, so this comes last. */
+static void only_its_thread_can_leave_a_world(void **state) {
+    (void)state;
+    pthread_t other;
+    void *refused = NULL;
+    assert_int_equal(pthread_create(&other, NULL, release, join_and_retain(MPI_COMM_WORLD)), 0);
+    pthread_join(other, &refused);
+    assert_non_null(refused);
+    assert_int_equal(reel_world_size(), 4);
+}
+
 /* Only process 0 sends the bucket early, so the others start it as the world breaks. */
 static void a_broken_world_leaves_nothing_in_flight(void **state) {
     (void)state;
@@ -131,6 +148,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_broken_world_leaves_nothing_in_flight),
         cmocka_unit_test(a_null_communicator_is_refused),
         cmocka_unit_test(mpi_that_the_program_started_is_left_running),
+        cmocka_unit_test(only_its_thread_can_leave_a_world),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     return MPI_Finalize() != MPI_SUCCESS || failures > 0;
