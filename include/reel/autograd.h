@@ -121,7 +121,7 @@ typedef struct reel_op {
     void (*backward)(reel_op_call *call); /* if NULL, asking for a gradient is an error */
     size_t attrs_size;                    /* the tape keeps a copy of this many bytes of `attrs` */
     reel_cast_class cast;
-    uint32_t saves[16]; /* what each input's gradient needs; for a * b: {REEL_IN(1), REEL_IN(0)} */
+    uint32_t saves[16]; /* what each input's gradient needs; for a * b: REEL_IN(1), REEL_IN(0) */
     uint32_t optional;  /* the inputs that may be NULL */
     uint32_t no_grad;   /* the outputs that have no gradient */
     uint32_t uncast;    /* the inputs that autocast leaves as they are */

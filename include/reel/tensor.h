@@ -59,7 +59,7 @@ REEL_API reel_status reel_to_array(reel_tensor x, void *data, reel_shape shape, 
 /* For loops of your own. The first gives the values of `x` on the host, row-major and as `dtype`,
  * with no copy if they are so already. The second makes such a tensor, whose values you set through
  * *values before any use of it. Both pointers are valid until the current scope closes, and NULL on
- * failure. */
+ * failure. After a write to `x`, ask for its values again. */
 REEL_API const void *reel_host_values(reel_tensor x, reel_dtype dtype);
 REEL_API reel_tensor reel_host_tensor(reel_shape shape, reel_dtype dtype, void **values);
 

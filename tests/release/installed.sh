@@ -7,7 +7,10 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
-cmake --install "$1" --prefix "$work/first" >/dev/null
+# By component, which leaves the manifest of a real installation alone.
+for component in core mpi cuda; do
+    DESTDIR=$work cmake --install "$1" --prefix /first --component "$component" >/dev/null
+done
 mv first moved
 cp -R "$here/consumer" .
 

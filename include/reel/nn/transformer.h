@@ -73,8 +73,9 @@ typedef struct reel_nn_attention_options {
     REEL_SELF_ATTENTION_DEFAULTS_().kdim = REEL_SAME_AS_QUERY, .vdim = REEL_SAME_AS_QUERY, \
     .bias = true,
 
-/* Takes query [T, B, width], or [B, T, width] with batch_first, or [T, width]. Optional inputs
- * follow: key, value        likewise, of length S; by default the query, and the key
+/* Takes query [T, B, width], or [B, T, width] with batch_first, or [T, width].
+ * Optional inputs follow:
+ *   key, value        likewise, of length S; by default the query, and the key
  *   key_padding_mask  [B, S]
  *   attn_mask         [T, S] or [B * heads, T, S]
  * As in PyTorch's layer, a mask is added to the scores, or is bool and true where a key is hidden.
