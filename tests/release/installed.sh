@@ -30,5 +30,7 @@ if command -v "${CXX:-c++}" >/dev/null; then
     ./from_cpp
 fi
 
-./train run.h5 1 >/dev/null
+# Release 0.1 wrote this at step 37, with all the trainer's state. Never write it again.
+cp "$here/trainer-0.1.h5" run.h5
+[[ $(./train run.h5 100) == "from step 37 "*learnt ]]
 [[ $(moved/bin/reel inspect run.h5) == *0.weight* ]]
