@@ -26,6 +26,8 @@ check_conda() {
         'onednn>=3=omp*' 'hdf5>=2=nompi*' 'openblas=*=openmp*' sleef jansson libdeflate libzip zlib \
         libpng libjpeg-turbo pcre2 cmocka
     micromamba list --prefix "$prefix" | grep -E 'onednn|hdf5|openblas'
+    # Its oneDNN needs its own libstdc++, which a C++ program must then link with.
+    export LDFLAGS="-L$prefix/lib -Wl,-rpath,$prefix/lib"
     PATH=$prefix/bin:$PATH test_in conda -DCMAKE_PREFIX_PATH="$prefix" -DREEL_CUDA=OFF
     grep -E "^(oneDNN|HDF5|OpenBLAS)_LIBRARY:" "$work/conda/CMakeCache.txt" | tee /dev/stderr |
         { ! grep -vF "$prefix"; }

@@ -26,7 +26,8 @@ cmake --build found >/dev/null
 "$here/resumes.sh" found/train
 
 if command -v "${CXX:-c++}" >/dev/null; then
-    "${CXX:-c++}" -std=c++17 "$here/../api/from_cpp.cpp" "${flags[@]}" -o from_cpp
+    read -ra linking <<<"${LDFLAGS:-}"
+    "${CXX:-c++}" -std=c++17 "$here/../api/from_cpp.cpp" "${flags[@]}" "${linking[@]}" -o from_cpp
     ./from_cpp
 fi
 
