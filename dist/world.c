@@ -150,8 +150,7 @@ reel_world reel_join_world_with(const reel_world_options *options) {
         joined = false;
     else if (rl_open_mpi(&world, chosen.communicator))
         enter();
-    if (reel_ok()) own_world = made->handle;
-    return rl_handle_of(made);
+    return own_world = rl_handle_of(made);
 }
 
 void rl_warn_if_unjoined(const char *call) {

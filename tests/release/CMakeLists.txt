@@ -6,3 +6,7 @@ endif()
 
 add_executable(large_tensors large.c)
 target_link_libraries(large_tensors PRIVATE reel_test_scratch)
+
+# Only so that the linter knows how to compile it.
+add_library(consumer_train OBJECT EXCLUDE_FROM_ALL consumer/train.c)
+target_link_libraries(consumer_train PRIVATE reel::reel)
