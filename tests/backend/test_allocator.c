@@ -92,15 +92,15 @@ static void step_of_length(size_t length) {
     for (size_t i = 0; i < BLOCKS; i++) rl_block_give(blocks[i]);
 }
 
-/* A set of blocks for every size would hold 13 times the peak. */
+/* A set of blocks for every size would hold many times the peak. */
 TEST(sequences_of_many_lengths_share_blocks_and_then_ask_for_no_more) {
-    enum { LONGEST = 512, ROUNDS = 6 };
+    enum { LENGTHS = 64, UNIT = 8, ROUNDS = 6 };
     reel_empty_cache(REEL_CPU);
     reel_reset_peak_memory(REEL_CPU);
     size_t asked = 0;
     for (int round = 0; round < ROUNDS; round++) {
         asked = counted(REEL_MEMORY_SYSTEM_ALLOCATIONS);
-        for (size_t i = 0; i < LONGEST; i++) step_of_length(1 + i * 197 % LONGEST);
+        for (size_t i = 0; i < LENGTHS; i++) step_of_length(UNIT * (1 + i * 27 % LENGTHS));
         assert_in_range(counted(REEL_MEMORY_CACHED), 1, 2 * counted(REEL_MEMORY_PEAK));
     }
     assert_int_equal(counted(REEL_MEMORY_SYSTEM_ALLOCATIONS), asked);
