@@ -150,14 +150,6 @@ static double seconds_of_a_step(trainer *run, const timing_plan *plan, double *t
                          : median_step(run, plan->seconds);
 }
 
-static int64_t count_parameters(reel_module model) {
-    reel_params params = reel_parameters(model);
-    int64_t count = 0;
-    for (int i = 0; i < reel_params_count(params); i++)
-        count += reel_numel(reel_params_at(params, i));
-    return count;
-}
-
 static trainer prepare(const timing_plan *plan) {
     const workload *work = plan->work;
     trainer run = {.work = work, .model = work->model(plan->size)};
@@ -185,7 +177,7 @@ timing time_steps(const timing_plan *plan) {
     result.ms = 1e3 * seconds_of_a_step(&run, plan, &result.trainer_ratio);
     result.flops = (reel_flops() - flops_before) / fmax((double)run.steps, 1);
     result.peak_bytes = reel_memory(reel_default_device(), REEL_MEMORY_PEAK);
-    result.parameters = count_parameters(run.model);
+    result.parameters = reel_params_numel(reel_parameters(run.model));
     if (run.optim) {
         result.buckets = reel_buckets(run.optim, REEL_BUCKETS);
         result.bucket_bytes = reel_buckets(run.optim, REEL_BUCKET_BYTES);

@@ -36,10 +36,8 @@ void check_adapter_flags(const adapter_flags *lora, const flags *given) {
 /* The packed weights are the model's only buffers. */
 void print_weight_memory(reel_module model, const gpt_config *config) {
     const double mib = 1 << 20, width = (double)config->width;
-    reel_params packed = reel_buffers(model);
-    double bytes = 0, plain = 12 * width * width * (double)config->layers * sizeof(float);
-    for (int i = 0; i < reel_params_count(packed); i++)
-        bytes += (double)reel_numel(reel_params_at(packed, i));
+    double bytes = (double)reel_params_numel(reel_buffers(model));
+    double plain = 12 * width * width * (double)config->layers * sizeof(float);
     reel_device device = reel_default_device();
     if (reel_ok())
         fprintf(stderr,

@@ -45,9 +45,7 @@ reel_tensor small_run_weights(const small_run *run) {
     reel_no_grad();
     reel_use_device(REEL_CPU);
     reel_params params = reel_parameters(run->net);
-    int64_t count = 0;
-    for (int i = 0; i < reel_params_count(params); i++)
-        count += reel_numel(reel_params_at(params, i));
+    int64_t count = reel_params_numel(params);
     reel_tensor all = reel_zeros(REEL_SHAPE(count), REEL_F32);
     for (int i = reel_params_count(params) - 1; i >= 0; i--) {
         reel_tensor weight = reel_flatten(reel_to_device(reel_params_at(params, i), REEL_CPU), 0);

@@ -26,11 +26,7 @@ static void link_pictures(void) {
 }
 
 TEST(the_model_has_torchvisions_size) {
-    reel_params params = reel_parameters(resnet18_new(1000));
-    int64_t size = 0;
-    for (int i = 0; i < reel_params_count(params); i++)
-        size += reel_numel(reel_params_at(params, i));
-    assert_int_equal(size, 11689512);
+    assert_int_equal(reel_params_numel(reel_parameters(resnet18_new(1000))), 11689512);
 }
 
 TEST(an_export_classifies_as_the_run_did) {
